@@ -1,0 +1,9 @@
+"""Policy compression: frontiers, complexity estimators, statistics and learning models.
+
+Complexity is in bits unless ``unit="nats"``, response times are in milliseconds, and beta
+multiplies Q inside ``exp``. The public names are listed in ``__init__.pyi`` and load on first use.
+"""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
