@@ -1,0 +1,69 @@
+"""Show computed prose, figures and tables, the same in JupyterLab and in the book."""
+
+import base64
+import inspect
+import io
+import re
+from typing import Any
+
+import matplotlib.pyplot as plt
+import pandas as pd
+from IPython.display import Markdown, display
+from matplotlib.figure import Figure
+from PIL import Image
+
+DPI = 150
+PIXELS_PER_INCH = 95  # As displayed: a figure 8 inches wide fills the page.
+
+
+def say(text: str) -> None:
+    """Show Markdown, usually an f-string that holds computed numbers."""
+    display(Markdown(inspect.cleandoc(text)))
+
+
+def figure(fig: Figure, caption: str, alt: str) -> None:
+    """Show a figure with its caption, and close it. Use one to a cell.
+
+    Parameters
+    ----------
+    fig
+        A Matplotlib figure, at most 8 inches wide for its text to be shown at full size.
+    caption
+        One paragraph of Markdown that says what to see.
+    alt
+        A description for readers who can't see the image.
+    """
+    drawn, small = io.BytesIO(), io.BytesIO()
+    fig.savefig(drawn, format="png", dpi=DPI, facecolor="white", bbox_inches="tight")
+    plt.close(fig)
+    # 256 colours look the same and make the notebooks a third of the size.
+    image = Image.open(drawn).convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE)
+    image.save(small, format="png", optimize=True)
+    alt = " ".join(alt.split())
+    display(
+        {"image/png": base64.b64encode(small.getvalue()).decode(), "text/plain": alt},
+        metadata={"image/png": {"width": round(image.width * PIXELS_PER_INCH / DPI)}, "alt": alt},
+        raw=True,
+    )
+    say(" ".join(caption.split()))
+
+
+def table(frame: pd.DataFrame, digits: int = 3) -> None:
+    """Show a table, with `digits` decimals. Its index is shown if it has a name."""
+    say(markdown_table(frame, digits))
+
+
+def markdown_table(frame: pd.DataFrame, digits: int = 3) -> str:
+    """Write a table as Markdown, with `digits` decimals."""
+    if any(frame.index.names):
+        frame = frame.reset_index()
+
+    def cell(value: Any) -> str:
+        if pd.isna(value):
+            return ""
+        text = f"{value:z.{digits}f}" if isinstance(value, float) else str(value)
+        return re.sub(r"([|*<])", r"\\\1", text)
+
+    rules = ["--:" if pd.api.types.is_numeric_dtype(kind) else ":--" for kind in frame.dtypes]
+    body = [map(cell, row) for row in frame.itertuples(index=False)]
+    return "\n".join(f"| {' | '.join(row)} |" for row in [map(cell, frame.columns), rules, *body])

@@ -1,0 +1,165 @@
+"""Set each printed result beside ours, and judge it at the printed precision."""
+
+import math
+from decimal import Decimal
+from typing import Any
+
+import pandas as pd
+from IPython import get_ipython
+from IPython.display import Markdown, display
+
+from ..data import results
+from .display import markdown_table
+
+VERDICTS = ("matches", "last digit", "differs", "not checkable")
+STATUSES = ("holds", "weakens", "does not hold")
+
+
+def verdict(published: str, reproduced: float, tolerance: float | None = None) -> str:
+    """Judge our value against a printed one.
+
+    Parameters
+    ----------
+    published
+        The number as printed, or a bound such as ``"<0.001"``.
+    reproduced
+        Our value, in the same unit.
+    tolerance
+        For a result of random draws, the largest absolute difference that counts as a match.
+
+    Returns
+    -------
+    str
+        ``"matches"`` if ours rounds to the printed number or respects the bound; ``"last digit"``
+        if it rounds to a neighbour of a printed decimal; otherwise ``"differs"``.
+    """
+    if published[0] in "<>":
+        bound = float(published[1:])
+        within = reproduced < bound if published[0] == "<" else reproduced > bound
+        return "matches" if within else "differs"
+    error = abs(reproduced - float(published))
+    if tolerance is not None:
+        return "matches" if error <= tolerance else "differs"
+    places = error / 10.0 ** int(Decimal(published).as_tuple().exponent)
+    if places <= 0.5 + 1e-9:
+        return "matches"
+    return "last digit" if places < 1.5 and "." in published else "differs"
+
+
+def tally(verdicts: pd.Series) -> str:
+    """Count a column of verdicts, in words."""
+    phrases = ("match", "differ in the last digit", "differ by more", "can't be checked")
+    singular = ("matches", "differs in the last digit", "differs by more", "can't be checked")
+    counts = verdicts.value_counts()
+    parts = [
+        f"{counts[name]} {one if counts[name] == 1 else many}"
+        for name, many, one in zip(VERDICTS, phrases, singular, strict=True)
+        if name in counts
+    ]
+    return " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))
+
+
+class Scorecard:
+    """One chapter's printed results and conclusions.
+
+    `show` stores them in the notebook's output, where the build gathers them. A chapter writes
+    no file, so a run on simulated data can't reach ``data/results``.
+
+    Parameters
+    ----------
+    chapter
+        The name of the chapter's file in ``data/published``, without ``.csv``. Leave it out
+        if the chapter checks no printed result.
+    """
+
+    def __init__(self, chapter: str | None = None) -> None:
+        rows = results.published(chapter).to_dict("records") if chapter else []
+        self._printed = {row["quantity"]: row for row in rows}
+        if len(self._printed) != len(rows):
+            raise ValueError(f"data/published/{chapter}.csv names a quantity twice.")
+        self._ours: dict[str, dict[str, Any]] = {}
+        self._findings: dict[str, dict[str, Any]] = {}
+
+    def printed(self, quantity: str) -> str:
+        """Give a result as the paper prints it."""
+        if quantity not in self._printed:
+            raise KeyError(f"{quantity!r} is not in this chapter's file in data/published.")
+        return self._printed[quantity]["published"]
+
+    def record(self, quantity: str, value: float, note: str = "") -> None:
+        """Record our value of a printed quantity, in the paper's unit."""
+        published = self.printed(quantity)
+        if not math.isfinite(value):
+            raise ValueError(f"Our value of {quantity!r} is {value}.")
+        tolerance = self._printed[quantity]["tolerance"]
+        if tolerance:
+            note = f"Judged within ±{tolerance}. {note}".strip()
+        self._ours[quantity] = {
+            "reproduced": f"{value:#.7g}",
+            "verdict": verdict(published, value, float(tolerance) if tolerance else None),
+            "note": note,
+            "cell": _current_cell(),
+        }
+
+    def record_test(self, label: str, result: Any, note: str = "") -> None:
+        """Record each printed ``"label: name"`` from the attribute `name` of a test's result."""
+        quantities = [name for name in self._printed if name.rpartition(": ")[0] == label]
+        if not quantities:
+            raise KeyError(f"No quantity in data/published begins with {label + ': '!r}.")
+        for quantity in quantities:
+            self.record(quantity, getattr(result, quantity.rpartition(": ")[2]), note)
+
+    def conclude(self, paper: str, claim: str, status: str, evidence: str) -> None:
+        """Record, for the front page, how one of a paper's conclusions fares.
+
+        Parameters
+        ----------
+        paper
+            ``"lai2024"`` or ``"liu2025"``.
+        claim
+            The conclusion, in a short sentence.
+        status
+            ``"holds"``, ``"weakens"`` or ``"does not hold"``, computed from the results.
+        evidence
+            A sentence with the numbers behind that status.
+        """
+        if status not in STATUSES:
+            raise ValueError(f"status must be one of {STATUSES}, not {status!r}.")
+        evidence = " ".join(evidence.split())
+        finding = {"paper": paper, "claim": claim, "status": status, "evidence": evidence}
+        self._findings[claim] = finding | {"cell": _current_cell()}
+
+    def show(self) -> None:
+        """Show the conclusions and the count of verdicts, and list what does not match."""
+        rows = [self._row(quantity) for quantity in self._printed]
+        findings = list(self._findings.values())
+        parts = [f"**{f['claim']}** *This {f['status']}.* {f['evidence']}" for f in findings]
+        if rows:
+            frame = pd.DataFrame(rows)
+            parts.append(
+                f"Of the {len(frame)} printed results that this chapter covers, "
+                f"{tally(frame['verdict'])}. The [scorecard](scorecard.ipynb) lists them all."
+            )
+            columns = ["quantity", "published", "reproduced", "verdict", "note"]
+            apart = frame.loc[frame["verdict"].isin(["last digit", "differs"]), columns]
+            if len(apart):
+                shown = apart if apart["note"].any() else apart.drop(columns="note")
+                parts.append(markdown_table(shown.rename(columns=str.capitalize)))
+        display(Markdown("\n\n".join(parts)), metadata={"scorecard": rows, "findings": findings})
+
+    def _row(self, quantity: str) -> dict[str, Any]:
+        printed = self._printed[quantity]
+        if printed["unchecked"]:
+            ours = {"reproduced": "", "verdict": "not checkable", "note": printed["unchecked"]}
+            ours["cell"] = _current_cell()
+        elif quantity in self._ours:
+            ours = self._ours[quantity]
+        else:
+            raise ValueError(f"The printed result {quantity!r} has no recorded value.")
+        return {key: printed[key] for key in ("paper", "where", "quantity", "published")} | ours
+
+
+def _current_cell() -> int | None:
+    """Give the running cell's execution count, from which the build finds its section."""
+    shell = get_ipython()
+    return None if shell is None else shell.displayhook.prompt_count

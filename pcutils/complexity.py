@@ -1,0 +1,132 @@
+"""Estimate policy complexity, the mutual information of states and actions, from trials."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+from scipy.special import digamma, xlogy
+
+from .units import nats_per
+
+ESTIMATORS = ("jackknife", "plugin", "hutter")
+MAX_CELLS = 10_000_000
+
+Floats = NDArray[np.float64]
+
+
+def policy_complexity(
+    states: ArrayLike,
+    actions: ArrayLike,
+    estimator: str = "jackknife",
+    unit: str = "bits",
+    *,
+    prior: float = 0.1,
+) -> float:
+    """Estimate the policy complexity of one block of trials.
+
+    Parameters
+    ----------
+    states, actions
+        One label per trial, of any hashable kind. Drop missed trials, or give them a label.
+    estimator
+        ``"jackknife"`` corrects the small-sample bias, and so can be negative. ``"plugin"`` is
+        the mutual information of the observed frequencies. ``"hutter"`` is the posterior mean
+        under a Dirichlet prior, over the states and actions that occur.
+    unit
+        ``"bits"`` or ``"nats"``.
+    prior
+        The count that ``"hutter"`` adds to each cell. The other estimators ignore it.
+
+    Returns
+    -------
+    float
+        The complexity, in `unit`.
+
+    Examples
+    --------
+    >>> round(policy_complexity([0, 0, 1], [0, 1, 1], estimator="plugin"), 4)
+    0.2516
+    """
+    rows, n_states = _codes(states, "states")
+    columns, n_actions = _codes(actions, "actions")
+    if len(rows) != len(columns):
+        raise ValueError(f"There are {len(rows)} states but {len(columns)} actions.")
+    if n_states * n_actions > MAX_CELLS:
+        raise ValueError(
+            f"{n_states:,} states x {n_actions:,} actions is over the limit of {MAX_CELLS:,} "
+            "cells. Bin continuous values first."
+        )
+    counts = np.bincount(rows * n_actions + columns, minlength=n_states * n_actions)
+    return float(from_counts(counts.reshape(n_states, n_actions), estimator, unit, prior=prior))
+
+
+def from_counts(
+    counts: ArrayLike, estimator: str = "jackknife", unit: str = "bits", *, prior: float = 0.1
+) -> Floats:
+    """Estimate policy complexity from one or many tables of counts.
+
+    Parameters
+    ----------
+    counts
+        Numbers of trials, of shape ``(..., states, actions)``. Empty rows and columns are ignored.
+    estimator, unit, prior
+        As in `policy_complexity`.
+
+    Returns
+    -------
+    numpy.ndarray
+        One complexity per table, in `unit`; NaN for a table with no trials.
+    """
+    scale = nats_per(unit)
+    table = np.asarray(counts, dtype=float)
+    if table.ndim < 2 or not np.all(np.isfinite(table) & (table >= 0)):
+        raise ValueError("counts must be a states x actions table of non-negative numbers.")
+    if estimator == "plugin":
+        return _information(table, lambda n: np.log(np.where(n > 0, n, 1))) / scale
+    states, actions = table.any(axis=-1), table.any(axis=-2)
+    if estimator == "hutter":
+        if not 0 <= prior < np.inf:
+            raise ValueError(f"prior must be a non-negative number, not {prior}.")
+        seen = states[..., :, None] & actions[..., None, :]
+        return _information(table + prior * seen, lambda n: digamma(n + 1)) / scale
+    if estimator == "jackknife":
+        if np.any(table != np.round(table)):
+            raise ValueError("The jackknife needs whole numbers of trials, not proportions.")
+        # The correction assumes that states are drawn at random. A design that shows each state
+        # equally often has less bias to correct, and a perfect responder would overshoot.
+        ceiling = np.log(np.minimum(states.sum(axis=-1), actions.sum(axis=-1)).clip(1))
+        estimate = np.minimum(_information(table, _jackknife_log), ceiling)
+        return np.where(ceiling > 0, estimate, 0 * np.abs(estimate)) / scale
+    raise ValueError(f"estimator must be one of {ESTIMATORS}, not {estimator!r}.")
+
+
+def _information(counts: Floats, log: Callable[[Floats], Floats]) -> Floats:
+    """Mutual information in nats. The estimators differ only in what stands in for `log`."""
+    states, actions = counts.sum(axis=-1), counts.sum(axis=-2)
+    total = states.sum(axis=-1)
+    weighted = (
+        (counts * log(counts)).sum(axis=(-2, -1))
+        - (states * log(states)).sum(axis=-1)
+        - (actions * log(actions)).sum(axis=-1)
+    )
+    return weighted / np.where(total > 0, total, np.nan) + log(total)
+
+
+def _jackknife_log(n: Floats) -> Floats:
+    """Give what one trial adds to n log n; leaving out each trial in turn reduces to this."""
+    fewer = np.maximum(n - 1, 0)
+    return xlogy(n, n) - xlogy(fewer, fewer)
+
+
+def _codes(labels: Any, name: str) -> tuple[NDArray[np.intp], int]:
+    """Give each distinct label a number from 0, and count the labels."""
+    if np.isscalar(labels) or getattr(labels, "ndim", 1) != 1:
+        raise ValueError(f"{name} must be one-dimensional, with one label per trial.")
+    codes, distinct = pd.factorize(pd.Series(labels))
+    if len(codes) == 0:
+        raise ValueError(f"{name} is empty: there are no trials.")
+    if missing := int((codes < 0).sum()):
+        raise ValueError(f"{name} has {missing} missing values. Drop those trials or label them.")
+    return codes, len(distinct)

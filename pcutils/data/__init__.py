@@ -1,0 +1,1 @@
+"""Loaders: from the authors' files to tidy trials."""

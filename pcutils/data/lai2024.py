@@ -1,0 +1,102 @@
+"""Tidy trials from the two data sets of Lai & Gershman (2024)."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.io import loadmat
+
+from .sources import expect, read
+
+
+def load_tasks() -> pd.DataFrame:
+    """Load Tasks 1 to 3 of Lai & Gershman (2024): 120,000 trials from 200 records.
+
+    Returns
+    -------
+    pandas.DataFrame
+        One row per trial, with each task's blocks in the order played:
+
+        - ``participant`` (1 to 200, the record's place in the file), ``task`` (1 to 3),
+          ``condition`` (``"Q1"`` or ``"Q2"``) and ``trial`` (from 1 in each block);
+        - ``state`` and ``action`` (1 to 3; no action on a miss), and ``missed``;
+        - ``reward`` (0 or 1) and ``rt`` (ms); a miss has reward 0 and an RT near the deadline;
+        - ``q1``, ``q2`` and ``q3``, each action's probability of reward in that trial's state;
+        - ``duplicate``, true where the record is an exact copy of an earlier one.
+    """
+    return read("lai2024/data_final.mat", _parse_tasks)
+
+
+def load_set_size() -> pd.DataFrame:
+    """Load the set-size experiment of Collins & Frank (2018): 30,403 trials from 40 people.
+
+    Returns
+    -------
+    pandas.DataFrame
+        One row per trial: ``participant`` (1 to 40), ``block``, ``set_size`` (1 to 6), ``trial``
+        (from 1 in each block), ``state``, ``correct_action``, ``action`` (1 to 3), ``missed``,
+        ``reward`` (0 or 1) and ``rt`` (ms). A miss has no action, reward or RT.
+    """
+    return read("lai2024/collinsfrank18.mat", _parse_set_size)
+
+
+def _records(path: Path, count: int) -> list[dict[str, Any]]:
+    records = loadmat(path, variable_names=["data"], simplify_cells=True)["data"]
+    expect("participants", len(records), count)
+    return records
+
+
+def _columns(records: list[dict[str, Any]], **fields: str) -> pd.DataFrame:
+    """Join the records' fields as floats, since unsigned types in the files would wrap round."""
+    return pd.DataFrame(
+        {
+            column: np.concatenate([np.asarray(record[field], float) for record in records])
+            for column, field in fields.items()
+        }
+    )
+
+
+def _finish(trials: pd.DataFrame, block: list[str]) -> pd.DataFrame:
+    """Number each block's trials and mark the misses, which the files code as action -1."""
+    if not trials["action"].isin([-1, 1, 2, 3]).all():
+        raise ValueError("it has actions other than 1, 2, 3 and -1")
+    missed = trials["action"] == -1
+    return trials.assign(
+        trial=trials.groupby(block).cumcount() + 1,
+        state=trials["state"].astype(int),
+        action=trials["action"].mask(missed).astype("Int64"),
+        missed=missed,
+    )
+
+
+def _parse_tasks(path: Path) -> pd.DataFrame:
+    tasks = [task for record in _records(path, 200) for task in record["exp"]]
+    expect("tasks", len(tasks), 600)
+    trials = _columns(tasks, condition="cond", state="s", action="a", reward="r", rt="rt")
+    expect("trials", len(trials), 120_000)
+    owner = np.repeat(np.arange(600), [len(task["s"]) for task in tasks])
+    trials["participant"], trials["task"] = owner // 3 + 1, owner % 3 + 1
+    trials[["q1", "q2", "q3"]] = np.concatenate(
+        [task["Q"][task["s"].astype(int) - 1, :, np.arange(len(task["s"]))] for task in tasks]
+    )
+    content = trials.groupby("participant")[["state", "action", "reward", "rt"]].apply(
+        lambda record: record.to_numpy().tobytes()
+    )
+    trials["duplicate"] = trials["participant"].map(content.duplicated())
+    trials["condition"] = trials["condition"].map({1: "Q1", 2: "Q2"})
+    block = ["participant", "task", "condition"]
+    rest = ["trial", "state", "action", "missed", "reward", "rt", "q1", "q2", "q3", "duplicate"]
+    return _finish(trials, block)[block + rest]
+
+
+def _parse_set_size(path: Path) -> pd.DataFrame:
+    records = _records(path, 40)
+    labels = _columns(records, block="learningblock", set_size="ns", correct_action="corchoice")
+    responses = _columns(records, state="state", action="action", reward="reward", rt="rt")
+    trials = labels.astype(int).join(responses)
+    expect("trials", len(trials), 30_403)
+    trials["participant"] = np.repeat(np.arange(1, 41), [len(r["state"]) for r in records])
+    block = ["participant", "block"]
+    rest = ["set_size", "trial", "state", "correct_action", "action", "missed", "reward", "rt"]
+    return _finish(trials, block)[block + rest]

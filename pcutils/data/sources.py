@@ -1,0 +1,158 @@
+"""Find the authors' files: in a local folder, in the cache, or by a checked download."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+import pooch
+import requests
+
+T = TypeVar("T")
+
+_GITHUB = "https://raw.githubusercontent.com"
+_LAI = f"{_GITHUB}/lucylai96/simplepolicies/56e0988b998b38aa8767040d398ece271043ee11"
+_LIU = (
+    f"{_GITHUB}/LSZ2001/policycompression_actionconsiderationsets/"
+    "449a8a344f6c9b000c6059a6d815ba1abb0c4177"
+)
+_COLLINS = f"{_GITHUB}/AnneCollins/WMH/5a31904b12efadf94aa8a6d918feb3fa1d29dd0e"
+
+#: The address and SHA-256 of each file, by its place in a data folder or on a mirror.
+FILES = {
+    "lai2024/data_final.mat": (
+        f"{_LAI}/mat/data_final.mat",
+        "f4d438f6c238a83cc9dcc76e11c3d194876032fb7caa5117e6b7ba6ccf52e35e",
+    ),
+    "lai2024/collinsfrank18.mat": (
+        f"{_LAI}/mat/collinsfrank18.mat",
+        "a5de6fbca5a69e0a37b5c1c679393ce6bb177aad243272db76dca82693ad0d63",
+    ),
+    "lai2024/models_FINAL.mat": (
+        f"{_LAI}/models_FINAL.mat",
+        "75835a2b8df61fbba966dad6b74e505efc776d83d12887adb9109e42dcdf6135",
+    ),
+    "liu2025/data_exp1.mat": (
+        f"{_LIU}/data/data_exp1.mat",
+        "e04ff3516bf30d2e49e5bf9cba991a225e8818c4779582b5c97b96afa78e7945",
+    ),
+    "liu2025/data_exp1_noexclusion.mat": (
+        f"{_LIU}/data/data_exp1_noexclusion.mat",
+        "7e33ac946eeef8fd2a7db201308a8930934e6d9f3ffbaa012bb6e4adab61fae8",
+    ),
+    "collins2014/Expe2.mat": (
+        f"{_COLLINS}/RLWM/DataSets/Expe2.mat",
+        "0a0924cc07013690fae8b55e30474f22acfdf15f38a29dbf7ad5237f18ee4723",
+    ),
+}
+
+#: Seconds to wait for a connection, and then for each piece of the file.
+TIMEOUT = (3, 8)
+
+#: A file of this name in a data folder marks it as simulated.
+SIMULATED = "SIMULATED"
+
+
+class DataError(RuntimeError):
+    """A data file is missing, damaged or not the expected one."""
+
+
+class DataUnreachableError(DataError):
+    """The server that holds a data file can't be reached."""
+
+
+def local_folder() -> Path | None:
+    """Give the folder that ``PCUTILS_DATA`` names, if it names one."""
+    folder = os.environ.get("PCUTILS_DATA")
+    return Path(folder).expanduser().resolve() if folder else None
+
+
+def is_simulated() -> bool:
+    """Tell whether the loaders are reading the tests' simulated cohort, not the real data."""
+    folder = local_folder()
+    return folder is not None and (folder / SIMULATED).exists()
+
+
+def locate(name: str) -> Path:
+    """Give the path of a data file, downloading it first if need be.
+
+    Parameters
+    ----------
+    name
+        A key of `FILES`.
+
+    Raises
+    ------
+    DataUnreachableError
+        If the file is not at hand and its server does not answer.
+    DataError
+        If the file is missing, or the download is cut short or has the wrong hash.
+    """
+    folder = local_folder()
+    if folder is None:
+        return _download(name)
+    if not (folder / name).is_file():
+        raise DataError(
+            f"{name} is not in {folder}, the folder that PCUTILS_DATA names. Save "
+            f"{FILES[name][0]} under that name, or unset PCUTILS_DATA to download it."
+        )
+    return folder / name
+
+
+def read(name: str, parse: Callable[[Path], T]) -> T:
+    """Locate a data file and parse it, naming the file in any error.
+
+    Parameters
+    ----------
+    name
+        A key of `FILES`.
+    parse
+        Reads the file at a path, and raises if its fields or counts are not the expected ones.
+        That is the only check on a local folder, whose copies may have had identifiers removed.
+    """
+    path = locate(name)
+    try:
+        return parse(path)
+    except Exception as error:  # A damaged MATLAB file can raise nearly anything.
+        raise DataError(
+            f"{path} is damaged or is not the expected {name} ({type(error).__name__}: {error}). "
+            f"Replace it with {FILES[name][0]}, or unset PCUTILS_DATA to download it."
+        ) from error
+
+
+def expect(what: str, found: int, expected: int) -> None:
+    """Raise, from a `parse` function, unless a count is the expected one."""
+    if found != expected:
+        raise ValueError(f"it has {found:,} {what}, not {expected:,}")
+
+
+def _download(name: str) -> Path:
+    url, sha256 = FILES[name]
+    if mirror := os.environ.get("PCUTILS_MIRROR"):
+        url = f"{mirror.rstrip('/')}/{name}"
+    path = Path(pooch.os_cache("pcutils")) / name
+    if path.exists() and pooch.file_hash(path) != sha256:
+        path.unlink()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    advice = (
+        "Try again, set PCUTILS_MIRROR to a server that has the original file, "
+        "or set PCUTILS_DATA to a folder that holds it."
+    )
+    unreachable = DataUnreachableError(f"Can't reach {url} to download {name}. {advice}")
+    pooch.get_logger().setLevel("WARNING")  # Its notices would put local paths in notebooks.
+    try:
+        downloader = pooch.HTTPDownloader(timeout=TIMEOUT)
+        pooch.retrieve(url, f"sha256:{sha256}", path.name, path.parent, downloader=downloader)
+    except (requests.ConnectionError, requests.Timeout) as error:
+        raise unreachable from error
+    except requests.RequestException as error:
+        status = getattr(error.response, "status_code", 0)
+        if status in (403, 407, 429) or status >= 500:  # A firewall, a rate limit or an outage.
+            raise unreachable from error
+        raise DataError(f"The download of {name} from {url} failed: {error}. {advice}") from error
+    except ValueError as error:
+        raise DataError(
+            f"The download of {name} from {url} has the wrong SHA-256, so it is truncated or "
+            f"another file. It was not kept. {advice}"
+        ) from error
+    return path

@@ -1,0 +1,1 @@
+"""Build the book: execute chapters, gather the scorecard and recompute slow results."""

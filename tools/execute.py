@@ -1,0 +1,79 @@
+"""Execute chapters through papermill: ``python -m tools.execute CHAPTER ...``."""
+
+import argparse
+import os
+import tempfile
+from pathlib import Path
+
+import papermill
+from nbformat import NotebookNode
+
+from pcutils.data import sources
+
+from . import notebook
+from .files import NOTEBOOKS, ROOT, write
+
+
+class ChapterError(RuntimeError):
+    """A chapter failed; the message names the chapter and the cell."""
+
+
+def execute(path: Path) -> NotebookNode:
+    """Run a notebook in an empty folder, and give it normalised. The file is left as it is."""
+    import matplotlib.font_manager  # noqa: F401  Its first import reports building a cache.
+
+    os.environ["JUPYTER_PREFER_ENV_PATH"] = "1"  # This Python, whatever kernels the user has.
+    if folder := sources.local_folder():
+        os.environ["PCUTILS_DATA"] = str(folder)
+    with tempfile.TemporaryDirectory() as empty:
+        try:
+            executed = papermill.execute_notebook(
+                path.resolve(),
+                Path(empty) / path.name,
+                kernel_name="python3",
+                cwd=empty,
+                progress_bar=False,
+                request_save_on_cell_execute=False,
+                extra_arguments=["--IPKernelApp.log_level=ERROR", "--HistoryManager.enabled=False"],
+            )
+        except papermill.PapermillExecutionError as error:
+            trace = "\n".join(error.traceback)
+            raise ChapterError(
+                f"{path.name} failed in cell {error.cell_index + 1} (In [{error.exec_count}]): "
+                f"{error.ename}: {error.evalue}\n{trace}"
+            ) from None
+    for number, cell in enumerate(executed.cells, start=1):
+        for output in cell.get("outputs", []):
+            if output.get("name") == "stderr":
+                raise ChapterError(f"{path.name} gave a warning in cell {number}:\n{output.text}")
+    notebook.normalise(executed)
+    return executed
+
+
+def refresh(path: Path) -> None:
+    """Execute a chapter and store its outputs, unless it was edited in the meantime."""
+    if sources.is_simulated():
+        raise ChapterError("PCUTILS_DATA names a simulated cohort, which must not reach the book.")
+    before = path.read_bytes()
+    executed = execute(path)
+    if path.read_bytes() != before:
+        raise ChapterError(f"{path.name} was saved while it ran. Your edit is kept; run it again.")
+    write(path, notebook.to_bytes(executed))
+
+
+def main() -> None:
+    """Refresh the chapters named on the command line."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    names = sorted(path.stem for path in NOTEBOOKS.glob("*.ipynb"))
+    parser.add_argument("chapters", nargs="+", choices=names, metavar="CHAPTER")
+    for name in parser.parse_args().chapters:
+        path = NOTEBOOKS / f"{name}.ipynb"
+        try:
+            refresh(path)
+        except ChapterError as error:
+            raise SystemExit(str(error)) from None
+        print(f"Executed {path.relative_to(ROOT)}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,87 @@
+"""The committed form of a notebook, and what can be read from it."""
+
+import hashlib
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+import nbformat
+from docutils.nodes import make_id
+from nbformat import NotebookNode
+
+_SOLUTION = {"code_prompt_show": "Show a solution", "code_prompt_hide": "Hide the solution"}
+
+
+def read(path: Path) -> NotebookNode:
+    """Read a notebook."""
+    return nbformat.read(path, as_version=4)
+
+
+def to_bytes(notebook: NotebookNode) -> bytes:
+    """Write a notebook as JupyterLab does."""
+    return (nbformat.writes(notebook) + "\n").encode()
+
+
+def stamp(notebook: NotebookNode) -> dict[str, str]:
+    """Hash the code and the prose, to tell later whether they are the ones that were run."""
+
+    def digest(kind: str) -> str:
+        sources = [cell.source for cell in notebook.cells if cell.cell_type == kind]
+        return hashlib.sha256(json.dumps(sources).encode()).hexdigest()[:16]
+
+    return {kind: digest(kind) for kind in ("code", "markdown")}
+
+
+def code(notebook: NotebookNode) -> str:
+    """Join the code cells."""
+    return "\n".join(cell.source for cell in notebook.cells if cell.cell_type == "code")
+
+
+def needs_data(notebook: NotebookNode) -> bool:
+    """Tell whether a chapter calls a loader of the authors' data; all are named ``load_*``."""
+    return re.search(r"\bload_\w+\(", code(notebook)) is not None
+
+
+def normalise(notebook: NotebookNode) -> None:
+    """Strip from an executed notebook whatever depends on the time or place of the run."""
+    notebook.metadata = {
+        "kernelspec": {"display_name": "Python 3", "language": "python", "name": "python3"},
+        "language_info": {"name": "python", "pygments_lexer": "ipython3"},
+        "executed": stamp(notebook),
+    }
+    for cell in notebook.cells:
+        tags = cell.metadata.get("tags", [])
+        options: dict[str, Any] = {}
+        if "solution" in tags:
+            tags = sorted({*tags, "hide-cell"})
+            options |= _SOLUTION
+        outputs: list[NotebookNode] = []
+        for output in cell.get("outputs", []):
+            if "alt" in output.get("metadata", {}):
+                options["image"] = {"alt": output.metadata.alt}
+            if outputs and output.get("name") == outputs[-1].get("name") == "stdout":
+                outputs[-1].text += output.text  # Where a stream is split depends on timing.
+            else:
+                outputs.append(output)
+        if cell.cell_type == "code":
+            cell.outputs = outputs
+        cell.metadata = {
+            key: value for key, value in [("tags", tags), ("mystnb", options)] if value
+        }
+
+
+def recorded(notebook: NotebookNode, kind: str) -> list[dict[str, Any]]:
+    """Give a chapter's ``"scorecard"`` rows or ``"findings"``, each with its section's anchor."""
+    sections, heading, rows = {}, "", []
+    for cell in notebook.cells:
+        if cell.cell_type == "markdown":
+            heading = [heading, *re.findall(r"^#+ (.+)$", cell.source, re.MULTILINE)][-1]
+        elif cell.cell_type == "code":
+            sections[cell.execution_count] = make_id(heading)
+            rows += [row for out in cell.outputs for row in out.get("metadata", {}).get(kind, [])]
+    return [
+        {key: value for key, value in row.items() if key != "cell"}
+        | {"section": sections[row["cell"]]}
+        for row in rows
+    ]
