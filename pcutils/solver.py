@@ -305,6 +305,47 @@ def sweep(q: Floats, betas: Floats, p: Floats) -> tuple[Floats, Floats]:
 
 
 @compiled
+def sweep_samples(q: Floats, betas: Floats, p: Floats, weights: Floats, iterate: bool) -> Floats:
+    """Return the complexity and reward of many weighted sets of actions, at every beta.
+
+    `weights` has shape (samples, betas, actions), or (samples, 1, actions) if beta does not change
+    them. The policy is proportional to ``weights * exp(beta q)``, and if `iterate` also to its own
+    marginal. Weights of 0 and 1 thus give the optimal policy on a set; others need beta > 0.
+    """
+    n_actions, n_states = q.shape
+    points = np.empty((len(weights), len(betas), 2))
+    table, policy = np.empty_like(q), np.empty_like(q)
+    members, start = np.empty(n_actions, np.int64), np.empty(n_actions)
+    marginal, mass = np.empty(n_actions), np.empty(n_actions)
+    for run in range(len(weights)):
+        marginal[:] = 0.0
+        for i, beta in enumerate(betas):
+            weight = weights[run, min(i, weights.shape[1] - 1)]
+            size = 0
+            for a in range(n_actions):
+                if weight[a] > 0:
+                    members[size], start[size] = a, marginal[a] if iterate else 1.0
+                    bonus = math.log(weight[a]) / beta if iterate and weight[a] != 1 else 0.0
+                    for s in range(n_states):
+                        table[size, s] = q[a, s] + bonus
+                    size += 1
+            if iterate:
+                solve(table[:size], beta, p, start[:size])
+            marginal[:] = 0.0
+            used = 0
+            for j in range(size):
+                if start[j] > 0:
+                    a = members[j]
+                    marginal[a], mass[used] = start[j], start[j] * weight[a]
+                    for s in range(n_states):
+                        table[used, s] = q[a, s]
+                    used += 1
+            point = evaluate(table[:used], beta, p, mass[:used], policy[:used])
+            points[run, i, 0], points[run, i, 1] = point
+    return points
+
+
+@compiled
 def locate(q: Floats, p: Floats, complexity: float, low: float, high: float) -> tuple[float, float]:
     """Return the beta and the reward at which the frontier reaches `complexity`, by bisection.
 

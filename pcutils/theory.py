@@ -12,11 +12,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from pcutils import solver
-from pcutils.solver import Floats
+from . import solver
+from .solver import Floats
+from .units import nats_per
 
-NATS_PER_UNIT = {"bits": float(np.log(2)), "nats": 1.0}
 N_DEFAULT_BETAS = 100
+_FRONTIER_COLUMNS = pd.Index(["beta", "complexity", "reward"])
 
 
 @dataclass(frozen=True)
@@ -76,7 +77,7 @@ def optimal_policy(
     >>> round(best.complexity, 3), round(best.reward, 3)
     (0.473, 0.881)
     """
-    nats = _nats_per(unit)
+    nats = nats_per(unit)
     q, p = check_task(q, p_state)
     if np.ndim(beta) != 0:
         raise ValueError("beta must be one number; use frontier() for several.")
@@ -121,7 +122,7 @@ def frontier(
     1    2.0       0.473   0.881
     2  100.0       1.000   1.000
     """
-    nats = _nats_per(unit)
+    nats = nats_per(unit)
     q, p = check_task(q, p_state)
     betas = _spanning_betas(q, p) if betas is None else check_betas(betas)
     points, _ = trace(q, p, betas)
@@ -185,11 +186,11 @@ def beta_at(
     return _locate(q, complexity, p_state, unit)[0]
 
 
-def check_task(q: ArrayLike, p_state: ArrayLike | None) -> tuple[Floats, Floats]:
+def check_task(q: Any, p_state: Any) -> tuple[Floats, Floats]:
     """Return a task's rewards and state probabilities as arrays, or say what is wrong with them."""
-    labelled = isinstance(q, pd.DataFrame) and isinstance(p_state, pd.Series)
-    if labelled and q.index.is_unique and set(q.index) == set(p_state.index):  # type: ignore[union-attr]
-        p_state = p_state.loc[q.index]  # type: ignore[union-attr]
+    if isinstance(q, pd.DataFrame) and isinstance(p_state, pd.Series):
+        same_labels = p_state.index.is_unique and set(q.index) == set(p_state.index)
+        p_state = p_state.loc[q.index] if same_labels else p_state
     q = _numbers(q, "q")
     if q.ndim != 2 or q.size == 0:
         raise ValueError(
@@ -218,14 +219,22 @@ def check_task(q: ArrayLike, p_state: ArrayLike | None) -> tuple[Floats, Floats]
     return q, np.where(p > 1e-250, p / p.sum(), 0.0)
 
 
-def check_betas(betas: ArrayLike) -> Floats:
+def check_betas(betas: ArrayLike, *, positive: bool = False) -> Floats:
     """Return one or more betas as a flat array, or say what is wrong with them."""
     betas = np.atleast_1d(_numbers(betas, "beta"))
     if betas.ndim != 1 or betas.size == 0:
         raise ValueError(f"betas must be a flat list of numbers, not shape {betas.shape}.")
     if not (betas >= 0).all():
         raise ValueError(f"beta must be zero or more, not negative or NaN; got {betas.min():g}.")
-    return np.abs(betas)  # a fresh array, with no negative zero
+    if positive and not (betas.all() and np.isfinite(betas).all()):
+        raise ValueError("Every beta must be above zero and finite here.")
+    return np.abs(betas)  # with no negative zero
+
+
+def check_count(count: int, name: str) -> None:
+    """Refuse a count that is not a whole number from 1 up."""
+    if not isinstance(count, int | np.integer) or count < 1:
+        raise ValueError(f"{name} must be a whole number, 1 or more; got {count!r}.")
 
 
 def trace(q: Floats, p: Floats, betas: Floats) -> tuple[Floats, Floats]:
@@ -238,15 +247,6 @@ def trace(q: Floats, p: Floats, betas: Floats) -> tuple[Floats, Floats]:
     points, marginals = solver.sweep(table, betas[order], p)
     given = np.argsort(order)
     return points[given], marginals[given] @ shares
-
-
-_FRONTIER_COLUMNS = pd.Index(["beta", "complexity", "reward"])
-
-
-def _nats_per(unit: str) -> float:
-    if unit not in NATS_PER_UNIT:
-        raise ValueError(f'unit must be "bits" or "nats", not {unit!r}.')
-    return NATS_PER_UNIT[unit]
 
 
 def _numbers(values: Any, name: str) -> Floats:
@@ -302,7 +302,7 @@ def _locate(
     q: ArrayLike, complexity: ArrayLike, p_state: ArrayLike | None, unit: str
 ) -> tuple[Any, Any]:
     """Return the beta and the reward of the frontier at each complexity."""
-    nats = _numbers(complexity, "complexity") * _nats_per(unit)
+    nats = _numbers(complexity, "complexity") * nats_per(unit)
     table, p, _ = _reduce(*check_task(q, p_state))
     low, high = _beta_range(table, p)
     (_, floor, _), (top, ceiling, _) = solver.sweep(table, np.array([0, high]), p)[0]

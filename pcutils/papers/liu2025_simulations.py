@@ -1,0 +1,108 @@
+"""The simulations of Liu & Gershman (2025), and our extensions, as small seeded pieces.
+
+Each function computes one piece of a table in ``data/results``, from the columns that label it.
+"""
+
+import zlib
+from itertools import product
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from ..consideration import best_sets
+from ..subsampling import METHODS, PROPOSALS, noisy_frontier, reward_loss, reward_within, subsample
+from .liu2025_tasks import experiment_table, random_table, sparse_table
+
+TASKS = {"random": random_table, "sparse": sparse_table, "experiment": experiment_table}
+BETAS = np.linspace(0.1, 15, 100)
+RUNS = 200
+
+NOISE_LEVELS = (0.2, 0.5, 1.5, 3.0)
+NOISE_BETAS = np.linspace(0.1, 15, 50)
+
+MAX_SETS = 250_000  # enough to try every set of five from 32 actions
+
+FAMILIES = ("skewed", "uniform", "graded")
+TASKS_PER_FAMILY = 100
+FAMILY_BETAS = np.append(0.1, np.geomspace(1, 60, 19))
+FAMILY_SIZES = {
+    "ba_distinct": (1, 3, 5, 10),
+    "ba": (5,),
+    "snis_iterated": (5,),
+    "snis_direct": (5,),
+}
+CAPACITIES = (0.0, 0.5, 1.0, 2.0)
+
+
+def sizes(task: str, method: str) -> tuple[int, ...]:
+    """Give the paper's sample sizes for a task and method."""
+    if method != "ba_distinct":
+        return (1, 2, 3, 5, 7, 10, 20, 1000)
+    return (1, 2, 3, 4, 5, 6, 7) if task == "experiment" else (1, 3, 5, 7, 10, 15, 20, 32)
+
+
+def grid() -> list[tuple[str, str, str, int]]:
+    """List every task, proposal, method and size."""
+    cases = product(TASKS, PROPOSALS, METHODS)
+    return [(task, p, method, n) for task, p, method in cases for n in sizes(task, method)]
+
+
+def curve(task: str, proposal: str, method: str, size: int) -> pd.DataFrame:
+    """Simulate one curve of their Fig 3 and S1 to S5 Figs, as `subsample` does, with its loss."""
+    q, seed = TASKS[task](), _seed(task, proposal, size)
+    agents = subsample(q, size, BETAS, proposal=proposal, method=method, runs=RUNS, seed=seed)
+    agents["loss"] = reward_loss(q, agents)
+    return _label(agents, task=task, proposal=proposal, method=method, size=size)
+
+
+def ceiling(task: str, size: int) -> pd.DataFrame:
+    """Find the best set of a size at each beta, as `best_sets` does, with its loss."""
+    q = TASKS[task]()
+    best = best_sets(q, size, BETAS, max_sets=MAX_SETS).drop(columns="actions")
+    return _label(best.assign(loss=reward_loss(q, best)), task=task, size=size)
+
+
+def noisy_curve(noise: float, safety: bool, size: int) -> pd.DataFrame:
+    """Simulate one curve of their S9 Fig: a set of the experiment's actions, with noisy rewards."""
+    q = experiment_table()[:, :size] if safety else experiment_table()[:, -size:]
+    agents = noisy_frontier(q, noise, NOISE_BETAS, runs=RUNS, seed=_seed(noise, safety, size))
+    return _label(agents, noise=noise, safety=safety, size=size)
+
+
+def family_table(family: str, number: int) -> NDArray[np.float64]:
+    """Draw a new 16 x 32 task.
+
+    ``"skewed"`` follows the recipe of the paper's random task. ``"uniform"`` has independent
+    rewards between 0 and 1. ``"graded"`` multiplies those by a uniform quality for each action.
+    """
+    seed = _seed(family, number)
+    if family == "skewed":
+        return random_table(seed)
+    rng = np.random.default_rng(seed)
+    q = rng.random((16, 32))
+    return q * rng.random(32) if family == "graded" else q
+
+
+def advantage(family: str, number: int) -> pd.DataFrame:
+    """Give the flat and the value proposals' rewards on one new task, at each capacity in bits."""
+    q, pieces = family_table(family, number), []
+    for method, its_sizes in FAMILY_SIZES.items():
+        for size in its_sizes:
+            rewards = pd.DataFrame({"capacity": CAPACITIES})
+            seed = _seed(family, number, size)
+            for proposal in ("flat", "value"):
+                agents = subsample(
+                    q, size, FAMILY_BETAS, proposal=proposal, method=method, runs=RUNS, seed=seed
+                )
+                rewards[proposal] = reward_within(agents, CAPACITIES)
+            pieces.append(_label(rewards, family=family, number=number, method=method, size=size))
+    return pd.concat(pieces, ignore_index=True)
+
+
+def _seed(*labels: object) -> int:
+    return zlib.crc32(" ".join(map(str, labels)).encode())
+
+
+def _label(table: pd.DataFrame, **labels: object) -> pd.DataFrame:
+    return table.assign(**labels)[[*labels, *table.columns]]

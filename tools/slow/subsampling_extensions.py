@@ -1,0 +1,21 @@
+"""Beyond Liu & Gershman's simulations: the best set of each size, and many new tasks."""
+
+from itertools import product
+
+import pandas as pd
+
+from pcutils.papers import liu2025_simulations as simulations
+
+from .. import checkpoint
+
+
+def main() -> None:
+    """Write ``subsampling_ceilings.csv.gz`` and ``subsampling_tasks.csv.gz``."""
+    n_actions = {task: table().shape[1] for task, table in simulations.TASKS.items()}
+    cases = {(task, min(size, n_actions[task])) for task, _, _, size in simulations.grid()}
+    ceilings = checkpoint.run("best sets", simulations.ceiling, sorted(cases))
+    checkpoint.save("subsampling_ceilings.csv.gz", pd.concat(ceilings), "%.5f")
+
+    tasks = product(simulations.FAMILIES, range(simulations.TASKS_PER_FAMILY))
+    rewards = checkpoint.run("new tasks", simulations.advantage, tasks)
+    checkpoint.save("subsampling_tasks.csv.gz", pd.concat(rewards), "%.5f")
