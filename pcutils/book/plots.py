@@ -5,8 +5,10 @@ from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
+import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
 
 from .style import COLOURS
 
@@ -45,3 +47,23 @@ def forest(effects: Mapping[str, Mapping[str, Any]], xlabel: str, ax: Axes | Non
     if own_figure:
         fig.legend(loc="outside upper center", ncols=min(len(effects), 4), columnspacing=1)
     return fig
+
+
+def state_action_grid(ax: Axes, values: ArrayLike, title: str, colour: str) -> None:
+    """Draw a reward table or a policy, whose values lie from 0 to 1, as a labelled grid."""
+    table = np.asarray(values, dtype=float)
+    sns.heatmap(
+        table.round(2),
+        annot=True,
+        fmt="g",
+        cmap=sns.light_palette(colour, as_cmap=True),
+        vmin=0,
+        vmax=1,
+        cbar=False,
+        linewidths=1,
+        xticklabels=[f"A{action + 1}" for action in range(table.shape[1])],
+        yticklabels=[f"S{state + 1}" for state in range(table.shape[0])],
+        ax=ax,
+    )
+    ax.set(title=title, xlabel="Action", ylabel="State")
+    ax.tick_params(length=0, rotation=0)

@@ -1,6 +1,7 @@
 """Set each printed result beside ours, and judge it at the printed precision."""
 
 import math
+from collections.abc import Iterable, Mapping
 from decimal import Decimal
 from typing import Any
 
@@ -48,8 +49,8 @@ def verdict(published: str, reproduced: float, tolerance: float | None = None) -
 
 def tally(verdicts: pd.Series) -> str:
     """Count a column of verdicts, in words."""
-    phrases = ("match", "differ in the last digit", "differ by more", "can't be checked")
-    singular = ("matches", "differs in the last digit", "differs by more", "can't be checked")
+    phrases = ("match", "are off by one in the last digit", "differ", "can't be checked")
+    singular = ("matches", "is off by one in the last digit", "differs", "can't be checked")
     counts = verdicts.value_counts()
     parts = [
         f"{counts[name]} {one if counts[name] == 1 else many}"
@@ -143,6 +144,7 @@ class Scorecard:
             columns = ["quantity", "published", "reproduced", "verdict", "note"]
             apart = frame.loc[frame["verdict"].isin(["last digit", "differs"]), columns]
             if len(apart):
+                apart["reproduced"] = [f"{float(value):.6g}" for value in apart["reproduced"]]
                 shown = apart if apart["note"].any() else apart.drop(columns="note")
                 parts.append(markdown_table(shown.rename(columns=str.capitalize)))
         display(Markdown("\n\n".join(parts)), metadata={"scorecard": rows, "findings": findings})
@@ -163,3 +165,21 @@ def _current_cell() -> int | None:
     """Give the running cell's execution count, from which the build finds its section."""
     shell = get_ipython()
     return None if shell is None else shell.displayhook.prompt_count
+
+
+def robustness(effects: Iterable[Any], sign: int) -> str:
+    """Give a conclusion's status from the 95% intervals of the effects that it rests on.
+
+    It holds if every interval (``low`` to ``high``) lies on the side of zero that `sign`, +1 or
+    -1, predicts; it weakens if only some do; and it does not hold if none does.
+    """
+    clear = [min(sign * effect.low, sign * effect.high) > 0 for effect in effects]
+    return "holds" if all(clear) else "weakens" if any(clear) else "does not hold"
+
+
+def across(effects: Mapping[str, Mapping[str, Any]], prefix: str) -> list[Any]:
+    """Pick from ``effects[variant][name]`` every effect whose name begins with `prefix`."""
+    found = [e for row in effects.values() for name, e in row.items() if name.startswith(prefix)]
+    if not found:
+        raise KeyError(f"No effect's name begins with {prefix!r}.")
+    return found

@@ -1,12 +1,17 @@
 """Find the authors' files: in a local folder, in the cache, or by a checked download."""
 
 import os
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
-import pooch
 import requests
+
+with warnings.catch_warnings():
+    # In a notebook, pooch asks for a progress widget that we don't use.
+    warnings.filterwarnings("ignore", "IProgress not found")
+    import pooch
 
 T = TypeVar("T")
 

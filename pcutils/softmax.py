@@ -1,0 +1,67 @@
+"""The standard softmax rule, which compression is contrasted with, and measures of any policy."""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.optimize import brentq
+from scipy.special import entr, softmax
+
+from .theory import check_betas, check_task
+from .units import nats_per
+
+
+def softmax_policy(q: ArrayLike, beta: float) -> NDArray[np.float64]:
+    """Give the policy proportional to ``exp(beta * q)``, of shape (states, actions).
+
+    `beta` is in nats per unit of reward. Infinity gives each state's best actions equal shares.
+    """
+    table, _ = check_task(q, None)
+    regret = table - table.max(axis=1, keepdims=True)
+    return softmax(np.where(regret < 0, check_betas(beta)[0], 0) * regret, axis=1)
+
+
+def softmax_beta_at(
+    q: ArrayLike, complexity: float, p_state: ArrayLike | None = None, *, unit: str = "bits"
+) -> float:
+    """Give the lowest beta at which the softmax policy reaches a complexity, in `unit`.
+
+    A complexity of zero or less gives 0, and one that softmax never reaches gives infinity.
+    """
+    table, p = check_task(q, p_state)
+    regret = table.max(axis=1, keepdims=True) - table
+
+    def excess(beta: float) -> float:
+        return describe(softmax_policy(table, beta), table, p, unit=unit)["complexity"] - complexity
+
+    if complexity <= 1e-14:
+        return 0.0
+    if regret.any():
+        for beta in np.geomspace(1 / regret.max(), 50 / regret[regret > 0].min(), 20):
+            if excess(beta) > 0:
+                return float(brentq(excess, 0, beta))
+    return np.inf
+
+
+def describe(
+    policy: ArrayLike, q: ArrayLike, p_state: ArrayLike | None = None, *, unit: str = "bits"
+) -> dict[str, float]:
+    """Give a known policy's exact ``complexity`` and ``stochasticity``, in `unit`, and ``reward``.
+
+    Parameters
+    ----------
+    policy, q
+        The probability and the mean reward of each action (columns) in each state (rows).
+    p_state
+        The probability of each state; equal by default.
+    unit
+        ``"bits"`` or ``"nats"``.
+    """
+    table, p = check_task(q, p_state)
+    choices = np.asarray(policy, dtype=float)
+    if choices.shape != table.shape or (choices < 0).any() or not np.allclose(choices.sum(1), 1):
+        raise ValueError(f"policy must have shape {table.shape}, and rows of probabilities.")
+    stochasticity = p @ entr(choices).sum(axis=1)
+    return {
+        "complexity": float(max(entr(p @ choices).sum() - stochasticity, 0) / nats_per(unit)),
+        "reward": float(p @ (choices * table).sum(axis=1)),
+        "stochasticity": float(stochasticity / nats_per(unit)),
+    }

@@ -1,0 +1,55 @@
+"""A Sphinx extension for what is particular to this book's pages."""
+
+import os
+import shutil
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from docutils import nodes
+from sphinx.application import Sphinx
+from sphinx.config import Config
+
+from .files import ROOT
+
+#: The environment variable by which the build names the chapters that it could not execute.
+STORED = "PCUTILS_STORED_CHAPTERS"
+
+
+def setup(app: Sphinx) -> dict[str, Any]:
+    """Register the extension."""
+    app.add_config_value("stored_chapters", os.environ.get(STORED, "").split(), "env")
+    app.connect("config-inited", _configure, priority=100)
+    app.connect("doctree-read", _mark_stored)
+    app.connect("html-page-context", _add_scripts)
+    app.connect("build-finished", _copy_plotly)
+    return {"parallel_read_safe": True}
+
+
+def _configure(app: Sphinx, config: Config) -> None:
+    config.bibtex_bibfiles = sorted(map(str, (ROOT / "book" / "references").glob("*.bib")))
+
+
+def _mark_stored(app: Sphinx, doctree: nodes.document) -> None:
+    """Say, under a chapter's title, when its outputs are not from this build."""
+    if app.env.docname in [f"notebooks/{name}" for name in app.config.stored_chapters]:
+        text = (
+            "The authors' data could not be reached, so this page was not executed in this build. "
+            "It shows stored outputs from an earlier run on the real data."
+        )
+        next(doctree.findall(nodes.section)).insert(
+            1, nodes.warning("", nodes.paragraph(text=text))
+        )
+
+
+def _add_scripts(app: Sphinx, page: str, _: str, context: dict[str, Any], doctree: Any) -> None:
+    """Load Plotly, which is large, only on the pages that use it."""
+    if 'class="explorable"' in context.get("body", ""):
+        app.add_js_file("plotly.min.js", loading_method="defer")
+        app.add_js_file("explore.js", loading_method="defer")
+
+
+def _copy_plotly(app: Sphinx, error: Exception | None) -> None:
+    if error is None:
+        script = files("plotly") / "package_data" / "plotly.min.js"
+        shutil.copyfile(str(script), Path(app.outdir) / "_static" / "plotly.min.js")
