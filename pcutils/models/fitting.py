@@ -1,0 +1,271 @@
+"""Fit models to each participant's trials, and score or trace them at given parameters."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from joblib import Parallel, delayed
+from tqdm import tqdm
+
+from pcutils.models.learners import MODELS
+from pcutils.models.likelihood import Likelihood, settings_of
+from pcutils.models.model import Model
+from pcutils.models.responses import CHOICE
+from pcutils.models.search import maximise
+from pcutils.models.sessions import Columns, Session, read_sessions
+
+DEFAULT_MODELS = ("rl", "rl_sticky", "rlwm_free", "fixed", "capacity", "value")
+Values = Mapping[str, float] | pd.Series | pd.DataFrame
+
+
+def resolve(model: str | Model, timed: bool) -> Model:
+    """Return the model of that name, scoring choices alone unless ``timed``."""
+    if not isinstance(model, Model):
+        if model not in MODELS:
+            raise ValueError(f"There is no model {model!r}. The models are {list(MODELS)}.")
+        model = MODELS[model]
+    return model if timed else model.but(response=CHOICE)
+
+
+def fit(
+    trials: pd.DataFrame,
+    models: str | Model | Sequence[str | Model] | None = None,
+    *,
+    state: Columns = "state",
+    action: str = "action",
+    reward: str = "reward",
+    participant: Columns = "participant",
+    block: Columns = "block",
+    rt: str | None = None,
+    missed: Any = (),
+    n_actions: int | str | None = None,
+    reward_range: tuple[float, float] | None = None,
+    effort: float = 1.0,
+    seed: int = 0,
+    n_jobs: int | None = None,
+    progress: bool = True,
+) -> pd.DataFrame:
+    """Fit learning models to each participant by maximum likelihood.
+
+    A model never fits worse than a built-in or listed model that is nested in it.
+
+    Parameters
+    ----------
+    trials : DataFrame
+        One row per trial, in the order played. Labels may be numbers or text.
+    models : str, Model or a list of them, optional
+        Names are keys of ``pcutils.models.MODELS``. By default ``rl``, ``rl_sticky``,
+        ``rlwm_free``, ``fixed``, ``capacity`` and ``value``.
+    state, action, reward : str
+        Column names. A block's set size is the number of states that occur in it.
+    participant, block : str, list of str or None
+        The columns that identify each, or None if there is only one. Learning starts afresh in
+        each block.
+    rt : str, optional
+        A column of response times in ms, to be scored with the choices. A trial whose time is
+        zero or missing is learnt from but not scored. By default, choices alone are scored.
+    missed : value or list
+        Actions that mean no response, besides empty ones. Such a trial is skipped.
+    n_actions : int or str, optional
+        The number of actions on offer, or a column that gives it for each block. By default, the
+        number of different actions in the table.
+    reward_range : (float, float), optional
+        The rewards that count as 0 and 1. By default, the lowest and highest in the table.
+    effort : float
+        Multiplies the number of independent searches, which is 3 to 8.
+    seed : int
+        Seeds the search. Results do not depend on ``n_jobs`` or on the joblib backend.
+    n_jobs : int, optional
+        The number of joblib workers; -1 uses all.
+    progress : bool
+        Show a progress bar on a terminal.
+
+    Returns
+    -------
+    DataFrame
+        One row per ``participant`` and ``model``, with ``response`` (the response model),
+        ``n_trials`` (scored), ``n_parameters``, ``log_likelihood`` and ``log_posterior`` (nats;
+        equal unless a parameter has a prior), ``bic``, ``converged`` (two independent searches
+        reached this maximum, to within 0.1), ``at_bound`` (the names of parameters on a bound)
+        and the parameters. ``capacity`` is in nats; ``b1`` is in ms per nat and ``b2`` per bit.
+
+    Examples
+    --------
+    >>> import pcutils
+    >>> trials = pcutils.simulate("rl", [[[0.8, 0.2], [0.2, 0.8]]] * 20, {"beta": 4})
+    >>> round(pcutils.fit(trials, "rl")["beta"].item())
+    4
+    """
+    listed = DEFAULT_MODELS if models is None else models
+    listed = [listed] if isinstance(listed, str | Model) else listed
+    chosen = [resolve(model, rt is not None) for model in listed]
+    names = [model.name for model in chosen]
+    if not names or len(set(names)) < len(names):
+        raise ValueError(f"Give one model or more, each with its own name, not {names}.")
+    if not 0 < effort < math.inf:
+        raise ValueError(f"effort must be a positive number, not {effort}.")
+    sessions = read_sessions(
+        trials,
+        settings_of(chosen),
+        state=state,
+        action=action,
+        reward=reward,
+        participant=participant,
+        block=block,
+        rt=rt,
+        missed=missed,
+        n_actions=n_actions,
+        reward_range=reward_range,
+    )
+    jobs = (delayed(fit_session)(session, chosen, effort, seed) for session in sessions)
+    results = Parallel(n_jobs, return_as="generator")(jobs)
+    bar = tqdm(results, "Fitting", len(sessions), leave=False, disable=None if progress else True)
+    return pd.DataFrame([row for rows in bar for row in rows])
+
+
+def fit_session(
+    session: Session, models: Sequence[Model], effort: float = 1.0, seed: int = 0
+) -> list[dict[str, Any]]:
+    """Fit each model to one session, nested models first, and return the rows of :func:`fit`."""
+    pool = list(models)
+    for response in (model.response for model in models):
+        for built_in in MODELS.values():
+            candidate = built_in.but(response=response)
+            if not any(_same(candidate, other) for other in pool):
+                pool.append(candidate)
+    solved: dict[int, tuple[Likelihood, np.ndarray, bool]] = {}
+
+    def solve(model: Model) -> tuple[Likelihood, np.ndarray, bool]:
+        if id(model) not in solved:
+            simpler = [solve(other) for other in pool if other.nested_in(model)]
+            likelihood = Likelihood(model, session)
+            starts = [likelihood.embed(other.by_block(x)) for other, x, _ in simpler]
+            solved[id(model)] = (likelihood, *_best(likelihood, starts, effort, seed))
+        return solved[id(model)]
+
+    return [_row(*solve(model)) for model in models]
+
+
+def _same(a: Model, b: Model) -> bool:
+    return (a.kernel, a.response.kernel, a.parameters) == (
+        b.kernel,
+        b.response.kernel,
+        b.parameters,
+    )
+
+
+def _best(
+    likelihood: Likelihood, starts: list[np.ndarray], effort: float, seed: int
+) -> tuple[np.ndarray, bool]:
+    if not likelihood.names:
+        return np.empty(0), True
+    nested = np.reshape(starts, (-1, len(likelihood.names)))
+    point, converged = maximise(
+        lambda u: likelihood.log_posterior(likelihood.from_unit(u)),
+        likelihood.to_unit(nested),
+        np.random.default_rng(seed),
+        effort,
+    )
+    # The nested fits compete unchanged, since a trip through the unit cube rounds them.
+    candidates = np.vstack([likelihood.from_unit(point[None]), nested])
+    return candidates[likelihood.log_posterior(candidates).argmax()], converged
+
+
+def _scores(likelihood: Likelihood, x: np.ndarray) -> dict[str, Any]:
+    model, session = likelihood.model, likelihood.session
+    log_likelihood = likelihood(x[None]).item()
+    if not math.isfinite(log_likelihood):
+        raise ValueError(f"{model.name} gives participant {session.participant} no likelihood.")
+    timed = model.response.kernel is not CHOICE.kernel
+    n_trials = int(np.isfinite(session.outcomes[int(timed)]).sum())
+    return {
+        "participant": session.participant,
+        "model": model.name,
+        "response": model.response.name,
+        "n_trials": n_trials,
+        "n_parameters": len(x),
+        "log_likelihood": log_likelihood,
+        "log_posterior": likelihood.log_posterior(x[None]).item(),
+        "bic": len(x) * math.log(n_trials) - 2 * log_likelihood,
+    }
+
+
+def _row(likelihood: Likelihood, x: np.ndarray, converged: bool) -> dict[str, Any]:
+    on_bound = np.abs(likelihood.to_unit(x) - 0.5) > 0.5 - 1e-4
+    return {
+        **_scores(likelihood, x),
+        "converged": converged,
+        "at_bound": " ".join(np.array(likelihood.names)[on_bound]),
+        **dict(zip(likelihood.names, x, strict=True)),
+    }
+
+
+def values_by_participant(model: Model, parameters: pd.DataFrame) -> dict[Any, dict[Any, Any]]:
+    """Return each participant's row of a table of parameters, such as a table of fits."""
+    if "model" in parameters and parameters["model"].nunique() > 1:
+        parameters = parameters[parameters["model"] == model.name]
+    people = parameters.get("participant", pd.Series(range(1, len(parameters) + 1)))
+    if parameters.empty or people.duplicated().any():
+        raise ValueError(f"parameters must have one row per participant for {model.name}.")
+    return dict(zip(people, parameters.to_dict("records"), strict=True))
+
+
+def _at(
+    trials: pd.DataFrame, model: str | Model, parameters: Values, columns: dict[str, Any]
+) -> Iterator[tuple[Likelihood, np.ndarray]]:
+    model = resolve(model, columns.get("rt") is not None)
+    own = values_by_participant(model, parameters) if isinstance(parameters, pd.DataFrame) else None
+    for session in read_sessions(trials, settings_of([model]), **columns):
+        if own is not None and session.participant not in own:
+            raise ValueError(f"parameters has no row for participant {session.participant}.")
+        likelihood = Likelihood(model, session)
+        values = dict(parameters) if own is None else own[session.participant]
+        yield likelihood, likelihood.vector(values)
+
+
+def evaluate(
+    trials: pd.DataFrame, model: str | Model, parameters: Values, **columns: Any
+) -> pd.DataFrame:
+    """Score trials at given parameters, for instance trials that were left out of the fit.
+
+    Parameters
+    ----------
+    trials : DataFrame
+    model : str or Model
+    parameters : dict or DataFrame
+        One value per parameter, or a table with a row per participant, such as `fit` returns.
+    **columns
+        The keywords of `fit` that describe the table, from ``state`` to ``reward_range``.
+
+    Returns
+    -------
+    DataFrame
+        One row per participant, with the columns of `fit` up to ``bic``; likelihoods are in nats.
+    """
+    return pd.DataFrame(_scores(*pair) for pair in _at(trials, model, parameters, columns))
+
+
+def trace(
+    trials: pd.DataFrame, model: str | Model, parameters: Values, **columns: Any
+) -> pd.DataFrame:
+    """Follow a learner through trials. The arguments are those of `evaluate`.
+
+    Returns
+    -------
+    DataFrame
+        With the index of ``trials``, and empty on a miss: ``beta``, ``cost`` (nats),
+        ``log_likelihood`` (nats), ``p_chosen``, and the policy in the state shown as ``p1``,
+        ``p2``... in the sorted order of the actions' labels.
+    """
+    pieces = []
+    for scored, x in _at(trials, model, parameters, columns):
+        session = scored.session
+        record = Likelihood(scored.model, session, all_states=True).record(x)
+        policy = record["policy"]
+        piece = {name: record[name] for name in ("beta", "cost", "log_likelihood")}
+        piece["p_chosen"] = policy[np.arange(len(policy)), session.codes[1]]
+        piece |= {f"p{a + 1}": policy[:, a] for a in range(policy.shape[1])}
+        pieces.append(pd.DataFrame(piece, index=session.rows))
+    return pd.concat(pieces).reindex(range(len(trials))).set_axis(trials.index)

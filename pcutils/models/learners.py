@@ -1,0 +1,188 @@
+"""The learning rules. Equation numbers are those of Lai & Gershman (2024).
+
+Each is written once, for one block and as if for one set of parameters. The same definition gives
+the likelihood, the simulations and the trial-by-trial traces.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+from pcutils.models.kernel import Block, Kernel, normalise, observe, row, softmax, states, table
+from pcutils.models.lanes import first, where
+from pcutils.models.model import BETA, RATE, UNUSED, Model, Parameter, constant
+from pcutils.models.responses import LBA, REGRESSION
+
+
+def learner(**parameters: Parameter) -> Callable[[Callable[..., None]], Model]:
+    """Turn a function ``f(block, *parameters)`` into a model.
+
+    On each trial the function writes ``block.policy[s]`` for each ``s`` in ``states(block, t)``,
+    calls ``observe(block, t)``, and learns. It runs on 16 parameter sets at once, so it uses
+    ``where`` in place of any ``if`` that depends on a parameter.
+
+    Parameters
+    ----------
+    **parameters : Parameter
+        The range of each of the function's parameters.
+
+    Returns
+    -------
+    callable
+        A decorator. Its model is named after the function, and scores response times by the LBA.
+    """
+    return lambda function: Model(function.__name__, Kernel(function), parameters, LBA)
+
+
+@learner(beta=BETA, alpha=RATE, stickiness=constant(0.0))
+def rl(block: Block, beta: Any, alpha: Any, stickiness: Any) -> None:
+    """Learn action values by the delta rule, with a bonus for repeating the last action."""
+    q, logits, last = table(block, 0.0), row(block, 0.0), -1
+    for t in range(block.n_trials):
+        for s in states(block, t):
+            for a in range(block.n_actions):
+                logits[a] = beta * q[s, a] + stickiness * (a == last)
+            softmax(logits, 1.0, block.policy[s])  # Eq 28
+        s, last, r = observe(block, t)
+        block.beta[t] = beta
+        q[s, last] += alpha * (r - q[s, last])  # Eqs 26 and 27
+
+
+@learner(
+    beta=constant(50.0),
+    alpha=RATE,
+    decay=Parameter(0.0, 1.0, typical=0.1, skew=2.0),
+    wm_capacity=Parameter(2.0, 5.0, typical=3.0),
+    wm_weight=Parameter(0.0, 1.0, typical=0.8),
+    gamma=Parameter(0.0, 1.0, typical=0.5, skew=2.0),
+    start=constant(1.0),
+)
+def rlwm(
+    block: Block,
+    beta: Any,
+    alpha: Any,
+    decay: Any,
+    wm_capacity: Any,
+    wm_weight: Any,
+    gamma: Any,
+    start: Any,
+) -> None:
+    """Mix slow reinforcement learning with a working memory that learns at once and forgets.
+
+    Both tables begin at ``start`` times the level to which working memory decays.
+    """
+    rest = 1 / block.n_actions
+    q, w, recalled = table(block, start * rest), table(block, start * rest), row(block, 0.0)
+    weight = wm_weight * min(wm_capacity / block.n_states, 1.0)  # Eq 34
+    for t in range(block.n_trials):
+        for s in states(block, t):
+            softmax(q[s], beta, block.policy[s])  # Eq 32
+            softmax(w[s], beta, recalled)
+            for a in range(block.n_actions):
+                block.policy[s, a] = weight * recalled[a] + (1 - weight) * block.policy[s, a]
+        s, a, r = observe(block, t)
+        block.beta[t] = beta
+        q[s, a] += where(r < q[s, a], gamma, 1.0) * alpha * (r - q[s, a])  # Eqs 26 and 31
+        w[s, a] += where(r < w[s, a], gamma, 1.0) * (r - w[s, a])  # Eq 29
+        for s in range(block.n_states):
+            for a in range(block.n_actions):
+                w[s, a] += decay * (rest - w[s, a])  # Eq 30
+
+
+CAPACITY_RULE, VALUE_RULE, CAPACITY_VALUE_RULE = 1, 2, 3
+#: The rate of the running estimates of complexity and reward (Eqs 22 and 24).
+TRACKING = 0.01
+
+
+def _actor_critic(
+    block: Block,
+    beta: Any,
+    alpha_theta: Any,
+    alpha_v: Any,
+    alpha_p: Any,
+    alpha_beta: Any,
+    capacity: Any,
+    aspiration: Any,
+    rule: Any,
+    xi: Any,
+    rho: Any,
+    min_policy: Any,
+) -> None:
+    """Learn a policy that pays for departing from the marginal distribution of actions.
+
+    ``beta``, ``xi`` (nats) and ``rho`` are starting values. The cost treats a probability below
+    ``min_policy`` as ``min_policy``.
+    """
+    theta, value, marginal = table(block, 0.0), table(block, 0.0), row(block, 1 / block.n_actions)
+    for t in range(block.n_trials):
+        for s in states(block, t):
+            top = theta[s, 0]
+            for a in range(1, block.n_actions):
+                top = max(top, theta[s, a])
+            for a in range(block.n_actions):
+                block.policy[s, a] = marginal[a] * math.exp(beta * (theta[s, a] - top))  # Eq 16
+            normalise(block.policy[s])
+        s, chosen, r = observe(block, t)
+        policy = block.policy[s]
+        cost = math.log(max(policy[chosen], min_policy) / marginal[chosen])
+        block.beta[t], block.cost[t] = beta, cost
+
+        delta = beta * r - cost - value[s, 0]  # Eq 18
+        value[s, 0] += alpha_v * delta  # Eq 19
+        for a in range(block.n_actions):
+            theta[s, a] += alpha_theta * delta * beta * ((a == chosen) - policy[a])  # Eq 17
+            marginal[a] = max(marginal[a] + alpha_p * (policy[a] - marginal[a]), 1e-300)  # Eq 20
+
+        xi += TRACKING * (cost - xi)  # Eq 22
+        rho += TRACKING * (r - rho)  # Eq 24
+        if first(rule) == CAPACITY_RULE:
+            beta += alpha_beta * (capacity - xi)  # Eq 21
+        elif first(rule) == VALUE_RULE:
+            beta += alpha_beta * (aspiration - rho)  # Eq 23
+        elif first(rule) == CAPACITY_VALUE_RULE:
+            shortfall = where(abs(aspiration - rho) > 0, aspiration - rho, 1e-300)
+            beta += alpha_beta * ((capacity - xi) / shortfall - beta)  # Eq 25
+        beta = min(max(beta, 0.1), 30.0)
+
+
+fixed = Model(
+    "fixed",
+    Kernel(_actor_critic),
+    {
+        "beta": Parameter(0.1, 30.0, typical=2.0, skew=4.0),
+        "alpha_theta": Parameter(0.0, 1.0, typical=0.1, skew=7.0),
+        "alpha_v": RATE,
+        "alpha_p": Parameter(0.0, 1.0, typical=0.02, skew=5.0),
+        "alpha_beta": constant(0.0),
+        "capacity": UNUSED,
+        "aspiration": UNUSED,
+        "rule": UNUSED,
+        "xi": constant(0.0),
+        "rho": constant(0.5),
+        "min_policy": constant(1e-300),
+    },
+    REGRESSION,
+    own_cost=True,
+)
+_adaptive = fixed.but(alpha_beta=Parameter(0.0, 1.0, typical=0.05, skew=5.0))
+_CAPACITY = Parameter(0.0, 3.0, typical=0.5, skew=2.0)  # nats
+_ASPIRATION = Parameter(0.0, 1.0, typical=0.8)
+
+#: The built-in models, by name.
+MODELS: dict[str, Model] = {
+    model.name: model
+    for model in (
+        rl,
+        rl.but("rl_sticky", stickiness=Parameter(-5.0, 5.0, typical=0.5)),
+        rl.split("beta", "block", "rl_per_block"),
+        rlwm,
+        rlwm.but("rlwm_free", beta=Parameter(0.1, 50.0, typical=8.0, skew=4.0)),
+        fixed,
+        fixed.split("beta", "block", "fixed_per_block"),
+        _adaptive.but("capacity", rule=CAPACITY_RULE, capacity=_CAPACITY),
+        _adaptive.but("value", rule=VALUE_RULE, aspiration=_ASPIRATION),
+        _adaptive.but(
+            "capacity_value", rule=CAPACITY_VALUE_RULE, capacity=_CAPACITY, aspiration=_ASPIRATION
+        ),
+    )
+}

@@ -1,0 +1,170 @@
+"""Response models: the probability of a choice, or its joint density with a response time in ms.
+
+Equation numbers are those of Lai & Gershman (2024). Both models of response time mix in the same
+contaminant: with probability ``p_fast`` the choice follows the policy, and its time is exponential
+with mean ``t0`` whatever the learner knows. Without it, no race could end before ``t0``.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import entr, ndtr, ndtri
+
+from pcutils.models.kernel import Block, Kernel, inline
+from pcutils.models.lanes import mills, where
+from pcutils.models.model import Parameter, Response, constant
+
+#: Keeps Eq 38 finite when every state has the same certain action (bits).
+MIN_ENTROPY = 1e-6
+
+
+class Noise(NamedTuple):
+    """The random numbers behind simulated responses: uniform on (0, 1), one row per trial."""
+
+    choice: np.ndarray
+    contaminant: np.ndarray
+    time: np.ndarray
+    start: np.ndarray  # one column per action
+    drift: np.ndarray  # one column per action
+
+
+def _choice(block: Block) -> None:
+    for t in range(block.n_trials):
+        block.log_likelihood[t] = math.log(block.played[t, block.action[t]])
+
+
+def _sample_policy(record: dict[str, np.ndarray], noise: Noise) -> np.ndarray:
+    cumulative = record["policy"].cumsum(axis=1)
+    return (cumulative < noise.choice[:, None] * cumulative[:, -1:]).sum(axis=1)
+
+
+@inline
+def _contaminate(block: Block, t: int, density: Any, p_fast: Any, t0: Any) -> None:
+    """Score trial ``t`` by the mixture. A trial with no response time is not scored."""
+    if block.rt[t] > 0:
+        fast = block.played[t, block.action[t]] * math.exp(-block.rt[t] / t0) / t0
+        block.log_likelihood[t] = math.log((1 - p_fast) * density + p_fast * fast)
+    else:
+        block.log_likelihood[t] = 0.0
+
+
+def _contaminated_time(time: np.ndarray, record: dict[str, np.ndarray], noise: Noise) -> np.ndarray:
+    return np.where(noise.contaminant < record["p_fast"], -record["t0"] * np.log(noise.time), time)
+
+
+@inline
+def rt_residual(block: Block, t: int, b1: Any, b2: Any, t0: Any) -> Any:
+    """Return log RT minus its prediction by Eq 6, with |cost| in nats and entropy in bits."""
+    entropy = 0.0
+    for a in range(block.n_actions):
+        entropy -= block.played[t, a] * math.log(block.played[t, a])  # Eq 5
+    median = t0 + b1 * abs(block.cost[t]) + b2 * entropy * (1 / math.log(2))
+    return math.log(block.rt[t] / median)
+
+
+def _regression(block: Block, b1: Any, b2: Any, sigma: Any, t0: Any, p_fast: Any) -> None:
+    precision = 1 / sigma
+    for t in range(block.n_trials):
+        z = rt_residual(block, t, b1, b2, t0) * precision
+        density = math.exp(-0.5 * z * z) * precision * (1 / (block.rt[t] * math.sqrt(2 * math.pi)))
+        _contaminate(block, t, block.played[t, block.action[t]] * density, p_fast, t0)
+
+
+def regression_time(record: dict[str, np.ndarray], noise: Noise) -> np.ndarray:
+    """Draw response times in ms from Eq 6, with the contaminant."""
+    entropy = entr(record["policy"]).sum(axis=1) / math.log(2)
+    median = record["t0"] + record["b1"] * np.abs(record["cost"]) + record["b2"] * entropy
+    return _contaminated_time(median * np.exp(record["sigma"] * ndtri(noise.time)), record, noise)
+
+
+@inline
+def _normal(z: Any) -> tuple[Any, Any]:
+    """Return the standard normal density at ``z``, and the mass of the tail beyond it."""
+    density = math.exp(-0.5 * z * z) * (1 / math.sqrt(2 * math.pi))
+    return density, density * mills(abs(z))
+
+
+@inline
+def accumulator(time: Any, drift: Any, start_range: Any, gap: Any, sd: Any) -> tuple[Any, Any]:
+    """Return an accumulator's density of finishing at ``time`` and its chance of being unfinished.
+
+    Its start is uniform up to ``start_range``, its bound lies ``gap`` above that, and its speed is
+    normal with mean ``drift``, untruncated. Small tails are never subtracted from one.
+    """
+    scale = 1 / (time * sd)
+    near = (gap - time * drift) * scale
+    far = near + start_range * scale
+    density_near, tail_near = _normal(near)
+    density_far, tail_far = _normal(far)
+    tails = where(near > 0, tail_near, -tail_near) - where(far > 0, tail_far, -tail_far)
+    between = ((far > 0) - (near > 0)) + tails
+    density = drift * between + sd * (density_near - density_far)
+    curved = (density_far - abs(far) * tail_far) - (density_near - abs(near) * tail_near)
+    unfinished = time * sd * ((max(far, 0.0) - max(near, 0.0)) + curved)
+    return density * (1 / start_range), unfinished * (1 / start_range)
+
+
+def _lba(
+    block: Block, start_range: Any, gap: Any, eta: Any, drift_sd: Any, t0: Any, p_fast: Any
+) -> None:
+    for t in range(block.n_trials):
+        time = block.rt[t] - t0
+        speed = eta / max(block.prior_entropy[t], MIN_ENTROPY)
+        joint = time > 0
+        for a in range(block.n_actions):
+            drift = speed * block.played[t, a]  # Eq 38
+            density, unfinished = accumulator(max(time, 1e-9), drift, start_range, gap, drift_sd)
+            negative = _normal(drift * (1 / drift_sd))[1]
+            part = density if a == block.action[t] else unfinished - negative
+            joint *= max(part, 0.0) / (1 - negative)
+        _contaminate(block, t, joint, p_fast, t0)
+
+
+def _finishing_times(record: dict[str, np.ndarray], noise: Noise) -> np.ndarray:
+    speed = record["eta"] / np.maximum(record["prior_entropy"], MIN_ENTROPY)
+    mean, sd = speed[:, None] * record["policy"], record["drift_sd"][:, None]
+    drift = mean - sd * ndtri(noise.drift * ndtr(mean / sd))  # normal, truncated at zero
+    distance = record["gap"][:, None] + record["start_range"][:, None] * noise.start
+    return np.where(record["available"], record["t0"][:, None] + distance / drift, np.inf)  # Eq 39
+
+
+def _race_winner(record: dict[str, np.ndarray], noise: Noise) -> np.ndarray:
+    winner = _finishing_times(record, noise).argmin(axis=1)  # Eq 40
+    return np.where(noise.contaminant < record["p_fast"], _sample_policy(record, noise), winner)
+
+
+def _race_time(record: dict[str, np.ndarray], noise: Noise) -> np.ndarray:
+    return _contaminated_time(_finishing_times(record, noise).min(axis=1), record, noise)
+
+
+_SHARED = {"t0": constant(150.0), "p_fast": Parameter(0.001, 0.999, typical=0.05, skew=2.0)}
+_SLOPE = Parameter(0.0, 2000.0, typical=200.0, skew=4.0)
+_DISTANCE = Parameter(1.0, 2000.0, typical=100.0, skew=5.0)
+
+#: Choices alone.
+CHOICE = Response("choice", Kernel(_choice), {}, _sample_policy)
+#: Log-normal response times that grow with policy cost and entropy (Eq 6).
+REGRESSION = Response(
+    "regression",
+    Kernel(_regression),
+    {"b1": _SLOPE, "b2": _SLOPE, "sigma": constant(0.9), **_SHARED},
+    _sample_policy,
+    regression_time,
+    needs=("cost",),
+)
+#: The linear ballistic accumulator (Eqs 35 to 40), with drifts truncated at zero.
+LBA = Response(
+    "lba",
+    Kernel(_lba),
+    {
+        "start_range": _DISTANCE,
+        "gap": _DISTANCE,
+        "eta": Parameter(0.0, 10.0, typical=0.7, skew=4.0),
+        "drift_sd": constant(0.1),
+        **_SHARED,
+    },
+    _race_winner,
+    _race_time,
+    needs=("prior_entropy",),
+)

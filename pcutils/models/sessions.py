@@ -1,0 +1,192 @@
+"""Check a table of trials, and turn each participant's rows into the arrays that models run on."""
+
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+Columns = str | Sequence[str] | None
+
+
+@dataclass(frozen=True)
+class Session:
+    """One participant's answered trials, block by block.
+
+    Attributes
+    ----------
+    participant : hashable
+    blocks : ndarray
+        One row per block: first trial, one past the last, number of states, number of actions.
+    codes : ndarray
+        Two rows: each trial's state and action, from 0.
+    outcomes : ndarray
+        Two rows: each trial's reward, from 0 to 1, and response time in ms (NaN if unknown).
+    rows : ndarray
+        Each trial's position in the table.
+    settings : dict
+        For ``"block"`` and each column that a model reads, its value in each block.
+    """
+
+    participant: Hashable
+    blocks: np.ndarray
+    codes: np.ndarray
+    outcomes: np.ndarray
+    rows: np.ndarray
+    settings: dict[str, np.ndarray]
+
+
+def _column(trials: pd.DataFrame, name: str, role: str) -> pd.Series:
+    if name not in trials.columns:
+        hint = f" Pass {role}=None if there is only one." * (role in ("participant", "block"))
+        raise ValueError(
+            f"There is no {role} column {name!r}. The columns are {list(trials.columns)}.{hint}"
+        )
+    if isinstance(trials[name], pd.DataFrame):
+        raise ValueError(f"More than one column is named {name!r}.")
+    return trials[name].reset_index(drop=True)
+
+
+def _refuse(bad: Any, trials: pd.DataFrame, problem: str) -> None:
+    if np.any(bad):
+        index = trials.index[np.argmax(bad)]
+        raise ValueError(f"{problem} in {np.sum(bad)} row(s), first at index {index}.")
+
+
+def _groups(trials: pd.DataFrame, columns: Columns, role: str) -> tuple[np.ndarray, list[Any]]:
+    """Return each row's group number and each group's label; several columns join with '_'."""
+    if columns is None or len(columns) == 0:
+        return np.zeros(len(trials), dtype=int), [1]
+    names = [columns] if isinstance(columns, str) else list(columns)
+    table = pd.DataFrame({name: _column(trials, name, role) for name in names})
+    _refuse(table.isna().any(axis=1), trials, f"The {role} is missing")
+    codes = table.groupby(names, sort=False, observed=True).ngroup().to_numpy()
+    keys = list(table.drop_duplicates().itertuples(index=False, name=None))
+    labels = [key[0] if len(names) == 1 else "_".join(map(str, key)) for key in keys]
+    return codes, labels if len(set(labels)) == len(labels) else keys
+
+
+def _numbers(trials: pd.DataFrame, name: str, role: str, answered: np.ndarray) -> np.ndarray:
+    column = _column(trials, name, role)
+    values = pd.to_numeric(column, errors="coerce").to_numpy(dtype=float, na_value=np.nan)
+    bad = answered & column.notna().to_numpy() & ~np.isfinite(values)
+    _refuse(bad, trials, f"The {role} ({name!r}) is not a finite number")
+    return values
+
+
+def _rewards(
+    trials: pd.DataFrame, name: str, answered: np.ndarray, limits: tuple[float, float] | None
+) -> np.ndarray:
+    reward = _numbers(trials, name, "reward", answered)
+    _refuse(answered & np.isnan(reward), trials, "There is an action but no reward")
+    low, high = limits or (reward[answered].min(), reward[answered].max())
+    if limits is None and low == high:
+        return (reward > 0).astype(float)
+    if not low < high:
+        raise ValueError(f"reward_range must be (lowest, highest), not {limits}.")
+    _refuse(answered & ((reward < low) | (reward > high)), trials, "Reward is outside reward_range")
+    return (reward - low) / (high - low)
+
+
+def _times(trials: pd.DataFrame, name: str | None, answered: np.ndarray) -> np.ndarray:
+    if name is None:
+        return np.full(len(trials), np.nan)
+    rt = _numbers(trials, name, "response time", answered)
+    _refuse(answered & (rt < 0), trials, "The response time is negative")
+    rt = np.where(answered & (rt > 0), rt, np.nan)
+    if np.isnan(rt).all():
+        raise ValueError(f"The column {name!r} holds no response time above zero.")
+    if np.nanpercentile(rt, 90) < 20:
+        raise ValueError(f"The response times in {name!r} look like seconds. Give them in ms.")
+    return rt
+
+
+def _per_block(values: np.ndarray, blocks: list[np.ndarray], name: str) -> np.ndarray:
+    if any(
+        pd.isna(values[rows]).any() or (values[rows] != values[rows[0]]).any() for rows in blocks
+    ):
+        raise ValueError(f"The column {name!r} must have one value in each block.")
+    return values[[rows[0] for rows in blocks]]
+
+
+def _split(rows: np.ndarray, codes: np.ndarray) -> list[np.ndarray]:
+    """Split ``rows`` by their code, in order of first appearance."""
+    local = pd.factorize(codes[rows])[0]
+    return np.split(rows[np.argsort(local, kind="stable")], np.bincount(local).cumsum()[:-1])
+
+
+def read_sessions(
+    trials: pd.DataFrame,
+    settings: Iterable[str] = (),
+    *,
+    state: Columns = "state",
+    action: str = "action",
+    reward: str = "reward",
+    participant: Columns = "participant",
+    block: Columns = "block",
+    rt: str | None = None,
+    missed: Any = (),
+    n_actions: int | str | None = None,
+    reward_range: tuple[float, float] | None = None,
+) -> list[Session]:
+    """Return one session per participant. The keywords are those of :func:`pcutils.fit`.
+
+    ``settings`` names the further columns that models read, each constant within a block.
+    """
+    if not isinstance(trials, pd.DataFrame) or trials.empty:
+        raise ValueError("trials must be a DataFrame with one row per trial.")
+    people, names = _groups(trials, participant, "participant")
+    block_codes, block_names = _groups(trials, block, "block")
+    states = _groups(trials, state, "state")[0]
+    actions = _column(trials, action, "action").astype(object)
+    missed = list(missed) if pd.api.types.is_list_like(missed) else [missed]
+    actions = pd.factorize(actions.mask(actions.isin(missed)), sort=True)[0]
+    answered = actions >= 0
+    if not answered.any():
+        raise ValueError(f"No trial has an action in the column {action!r}.")
+    outcomes = np.stack(
+        [_rewards(trials, reward, answered, reward_range), _times(trials, rt, answered)]
+    )
+    n_labels = actions.max() + 1
+    if isinstance(n_actions, str):
+        offered = _numbers(trials, n_actions, "n_actions", answered)
+    else:
+        offered = np.full(len(trials), n_labels if n_actions is None else n_actions)
+    if not offered.max() >= 2:
+        raise ValueError("A model of choice needs two actions or more. Say how many in n_actions.")
+    columns = {n: _column(trials, n, "setting").to_numpy() for n in set(settings) - {"block"}}
+
+    sessions = []
+    for own in _split(np.arange(len(trials)), people):
+        name = names[people[own[0]]]
+        blocks = [rows for rows in _split(own, block_codes) if answered[rows].any()]
+        if not blocks or (rt is not None and np.isnan(outcomes[1, own]).all()):
+            raise ValueError(f"Participant {name} has no trial to score. Leave them out.")
+        layout, codes, stop = [], [], 0
+        for rows, count in zip(blocks, _per_block(offered, blocks, str(n_actions)), strict=True):
+            shown, kept = pd.factorize(states[rows])[0], answered[rows]
+            chosen = actions[rows[kept]]
+            if count < n_labels:
+                chosen = np.unique(chosen, return_inverse=True)[1]
+            if count != int(count) or chosen.max() >= count:
+                raise ValueError(
+                    f"Participant {name} used {len(set(chosen))} actions in block "
+                    f"{block_names[block_codes[rows[0]]]}, but n_actions is {count:g}."
+                )
+            layout.append((stop, stop := stop + len(chosen), shown.max() + 1, count))
+            codes.append([shown[kept], chosen])
+        used = np.concatenate([rows[answered[rows]] for rows in blocks])
+        values = {key: _per_block(column, blocks, key) for key, column in columns.items()}
+        values["block"] = np.array([str(block_names[block_codes[rows[0]]]) for rows in blocks])
+        sessions.append(
+            Session(
+                name,
+                np.array(layout, dtype=np.int64),
+                np.concatenate(codes, axis=1, dtype=np.int64),
+                np.ascontiguousarray(outcomes[:, used]),
+                used,
+                values,
+            )
+        )
+    return sessions

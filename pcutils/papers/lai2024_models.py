@@ -1,0 +1,226 @@
+"""The eight models of Lai & Gershman (2024) on their tasks, in two variants.
+
+``DEFAULT`` follows the paper's equations, with what they need to be a likelihood. ``PUBLISHED``
+gives the authors' stored log-likelihoods. Everything in which the two differ is in this file,
+below the line "As published".
+"""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pcutils.complexity import from_counts
+from pcutils.models.kernel import Block, Kernel, observe, softmax, states, table
+from pcutils.models.lanes import first, where
+from pcutils.models.learners import MODELS
+from pcutils.models.model import Model, Parameter, Response, constant
+from pcutils.models.responses import LBA, REGRESSION, accumulator, rt_residual
+
+#: The name of each model in figures: Table 1, then our two further rivals.
+LABELS = {
+    "rlwm": "RLWM",
+    "rl_1beta": "Standard RL 1β",
+    "rl_6beta": "Standard RL 6β",
+    "fixed_1beta": "Fixed 1β",
+    "fixed_6beta": "Fixed 6β",
+    "capacity": "Capacity",
+    "value": "Value",
+    "capacity_value": "Capacity-Value",
+    "rl_sticky": "RL with stickiness",
+    "rlwm_free": "RLWM with free β",
+}
+COMPRESSION = ("fixed_1beta", "fixed_6beta", "capacity", "value", "capacity_value")
+ADAPTIVE = COMPRESSION[2:]
+BLOCK = ["task", "condition"]
+
+
+def _by_name(*models: Model) -> dict[str, Model]:
+    return {model.name: model for model in models}
+
+
+#: Table 1. In Task 3 Q2, capacity, aspiration or the race's bound has a value of its own.
+DEFAULT = _by_name(
+    MODELS["rlwm"].split("gap", "deadline"),
+    MODELS["rl"].split("gap", "deadline", "rl_1beta"),
+    MODELS["rl_per_block"].split("gap", "deadline", "rl_6beta"),
+    MODELS["fixed"].but("fixed_1beta"),
+    MODELS["fixed_per_block"].but("fixed_6beta"),
+    MODELS["capacity"].split("capacity", "deadline"),
+    MODELS["value"].split("aspiration", "deadline"),
+    MODELS["capacity_value"].split("capacity", "deadline"),
+)
+
+#: For choices alone: Table 1 and two stronger rivals. With three states in every block, RLWM's
+#: capacity only rescales its weight, so it is fixed and BIC does not charge for it.
+CHOICES = DEFAULT | _by_name(
+    MODELS["rlwm"].but(wm_capacity=3.0),
+    MODELS["rl_sticky"],
+    MODELS["rlwm_free"].but(wm_capacity=3.0),
+)
+
+#: For predicting a task that was left out: no parameter belongs to one task.
+TIED = {name: model for name, model in CHOICES.items() if "6beta" not in name} | {
+    name: MODELS[name] for name in ADAPTIVE
+}
+
+
+def design(trials: pd.DataFrame) -> pd.DataFrame:
+    """Add the columns that the models read: ``block`` (as ``"3_Q2"``) and ``deadline``."""
+    block = trials["task"].astype(str) + "_" + trials["condition"].astype(str)
+    return trials.assign(block=block, deadline=np.where(block == "3_Q2", "1s", "2s"))
+
+
+# As published ------------------------------------------------------------------------------------
+
+#: The compression models skip a response faster than this (ms), as they do a miss.
+MIN_RT = 5.0
+#: The floor of the LBA's density (per ms), and of the probability of a choice.
+MIN_DENSITY, MIN_POLICY = 1e-5, math.exp(-10)
+#: Added to the learning rate of the marginal under the 1 s deadline.
+BOOST = 0.1
+
+_actor_critic = MODELS["fixed"].kernel.function
+
+
+def _boosted_actor_critic(
+    block: Block,
+    beta: Any,
+    alpha_theta: Any,
+    alpha_v: Any,
+    alpha_p: Any,
+    alpha_beta: Any,
+    capacity: Any,
+    aspiration: Any,
+    rule: Any,
+    xi: Any,
+    rho: Any,
+    min_policy: Any,
+    boost: Any,
+) -> None:
+    rates = (alpha_theta, alpha_v, where(alpha_p + boost > 1, 0.99, alpha_p + boost), alpha_beta)
+    _actor_critic(block, beta, *rates, capacity, aspiration, rule, xi, rho, min_policy)
+
+
+def _additive_rl(block: Block, beta: Any, alpha: Any) -> None:
+    """Add a share of each reward to its action's value, in place of the delta rule."""
+    q = table(block, 0.0)
+    for t in range(block.n_trials):
+        for s in states(block, t):
+            softmax(q[s], beta, block.policy[s])
+        s, a, r = observe(block, t)
+        q[s, a] += alpha * r
+
+
+def _log_rt_regression(block: Block, b1: Any, b2: Any, t0: Any, skipped: Any) -> None:
+    """Score the density of log RT, with σ = 1 and its constant counted for skipped trials too."""
+    normaliser = 0.5 * math.log(2 * math.pi)
+    for t in range(block.n_trials):
+        z = rt_residual(block, t, b1, b2, t0)
+        choice = math.log(max(block.played[t, block.action[t]], MIN_POLICY))
+        block.log_likelihood[t] = choice - 0.5 * z * z - normaliser
+    block.log_likelihood[0] -= skipped * normaliser
+
+
+def _untruncated_lba(
+    block: Block, start_range: Any, gap: Any, eta: Any, drift_sd: Any, t0: Any, chosen: Any
+) -> None:
+    """Score accumulator 1 as the winner (unless ``chosen``), at any RT, even one before t0."""
+    for t in range(block.n_trials):
+        winner = block.action[t] if first(chosen) else 0
+        time, speed, joint = block.rt[t] - t0, eta / block.prior_entropy[t], 1.0
+        for a in range(block.n_actions):
+            drift = speed * block.played[t, a]
+            density, unfinished = accumulator(time, drift, start_range, gap, drift_sd)
+            joint *= density if a == winner else unfinished
+        block.log_likelihood[t] = math.log(where(joint > MIN_DENSITY, joint, MIN_DENSITY))
+
+
+_BOOSTED, _ADDITIVE = Kernel(_boosted_actor_critic), Kernel(_additive_rl)
+_SLOPE, _DISTANCE = Parameter(1.0, 500.0, skew=2.0), Parameter(1.0, 500.0, skew=4.0)
+_LOG_RT = Response(
+    "published regression",
+    Kernel(_log_rt_regression),
+    {"b1": _SLOPE, "b2": _SLOPE, "t0": constant(150.0), "skipped": constant("skipped")},
+    needs=REGRESSION.needs,
+)
+_FIRST_WINS = Response(
+    "published lba",
+    Kernel(_untruncated_lba),
+    {
+        "start_range": _DISTANCE,
+        "gap": replace(_DISTANCE, by="deadline"),
+        "eta": Parameter(0.0, 3.0, skew=3.0),
+        "drift_sd": constant(0.1),
+        "t0": constant(150.0),
+        "chosen": constant(0.0),
+    },
+    needs=LBA.needs,
+)
+_RATES = ("alpha", "alpha_theta", "alpha_v", "alpha_p", "alpha_beta", "decay", "wm_weight", "gamma")
+
+
+def boosted(model: Model, boost: float | str = "boost") -> Model:
+    """Return a compression model whose ``alpha_p`` rises by ``BOOST`` under the 1 s deadline."""
+    return replace(model, kernel=_BOOSTED, learning={**model.learning, "boost": constant(boost)})
+
+
+def _as_published(model: Model, delta_rule: bool = False) -> Model:
+    changes: dict[str, Any] = {
+        name: Parameter(0.01, 0.99, skew=min(p.skew, 4.0), prior=(2, 2))
+        for name, p in model.learning.items()
+        if name in _RATES and p.free
+    }
+    if model.name == "rlwm":
+        return model.but(None, _FIRST_WINS, wm_capacity=(0.0, 5.0), start=0.0, **changes)
+    changes["beta"] = (1.0, 10.0 if model.name in ADAPTIVE else 30.0)
+    if model.name not in COMPRESSION:
+        model = model.but(None, _FIRST_WINS, **changes)
+        learning = {name: model.learning[name] for name in _ADDITIVE.names}
+        return model if delta_rule else replace(model, kernel=_ADDITIVE, learning=learning)
+    if model.learning["capacity"].free:
+        changes["capacity"] = ("capacity_low", "capacity_high")
+    model = model.but(None, _LOG_RT, xi="xi", rho="rho", min_policy=MIN_POLICY, **changes)
+    return boosted(model, "boost" if model.name in ADAPTIVE else 0.0)
+
+
+#: Table 1 as the authors fitted it. Each reads the table that `as_published` gives.
+PUBLISHED = {name: _as_published(model) for name, model in DEFAULT.items()}
+
+
+def corrected(name: str, delta_rule: bool) -> Model:
+    """Return a published rival that scores the chosen accumulator, and perhaps has Eq 27."""
+    return _as_published(DEFAULT[name], delta_rule).but(chosen=1.0)
+
+
+def as_published(trials: pd.DataFrame, compression: bool) -> pd.DataFrame:
+    """Prepare trials for the published compression models, or for their published rivals."""
+    trials = design(trials)
+    if not compression:
+        return trials.assign(rt=trials["rt"].clip(lower=np.finfo(float).tiny))  # 0 is scored too
+    blocks = trials.groupby(["participant", "block"], sort=False)
+    number = blocks.ngroup().to_numpy()
+    highest = pd.Series(_hutter(trials, number)[number], trials.index)
+    highest = highest.groupby(trials["participant"]).transform("max")
+    early = (blocks.cumcount() < 10).to_numpy()
+    rows = trials.groupby([number, trials["state"]])[["q1", "q2", "q3"]].first()
+    skip = trials["action"].isna() | (trials["rt"] < MIN_RT)
+    hurried = trials["deadline"] == "1s"
+    return trials.assign(
+        action=trials["action"].mask(skip),
+        skipped=skip.groupby(number).transform("sum"),
+        xi=_hutter(trials[early], number[early])[number],
+        rho=rows.mean(axis=1).groupby(level=0).mean().to_numpy()[number],
+        capacity_low=highest.mask(hurried, 0.0),
+        capacity_high=highest.where(hurried, 3.0),
+        boost=BOOST * hurried,
+    )
+
+
+def _hutter(trials: pd.DataFrame, number: np.ndarray) -> np.ndarray:
+    """Return the paper's estimate of complexity in each numbered block, in nats."""
+    counts = np.zeros((number.max() + 1, 4, 4))
+    np.add.at(counts, (number, trials["state"], trials["action"].fillna(0).astype(int)), 1)
+    return np.asarray(from_counts(counts, "hutter", "nats"))
