@@ -1,0 +1,168 @@
+"""Interpret one column of a trial table, as labels or as numbers.
+
+Each function looks at a column's distinct values only, so its cost barely depends on the rows.
+"""
+
+import math
+import re
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from .tables import listing
+
+Codes = NDArray[np.intp]
+Mask = NDArray[np.bool_]
+
+# How R, MATLAB, JavaScript, pandas, Excel and BIDS write an empty cell.
+NOTHING = frozenset(
+    {"NA", "<NA>", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "undefined", r"\N"}
+)
+_PLAIN = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
+_WHOLE = re.compile(r"(-?(?:0|[1-9]\d*))[.,]0+")
+_NUMBER = {
+    mark: re.compile(rf"[+-]?(\d+|[1-9]\d{{0,2}}([{group}]\d{{3}})+|(?=[{mark}]\d))([{mark}]\d*)?"
+                     r"([eE][+-]?\d+)?")
+    for mark, group in {".": ", '", ",": ". '"}.items()
+}  # fmt: skip
+
+
+def spelling(value: Any) -> str:
+    """Return the text by which a label is known: the same for 1, 1.0 and "1", but not "01"."""
+    if pd.api.types.is_scalar(value) and pd.isna(value):
+        return ""
+    text = str(value).strip()
+    return whole[1] if (whole := _WHOLE.fullmatch(text)) else text
+
+
+def as_number(text: str) -> float:
+    """Return the number that a label spells, or NaN."""
+    text = text.replace("−", "-")
+    return float(text.replace(",", ".")) if _PLAIN.fullmatch(text) else math.nan
+
+
+@dataclass(frozen=True)
+class Labels:
+    """A column as integer codes into its distinct labels, which are sorted, numbers first."""
+
+    name: Hashable
+    codes: Codes
+    values: pd.Index  # as they were given
+    texts: list[str]  # their spellings
+
+    @classmethod
+    def of(cls, column: pd.Series) -> "Labels":
+        """Encode a column."""
+        codes, values = _factorize(column)
+        texts = [spelling(value) for value in values]
+        first = {text: i for i, text in reversed(list(enumerate(texts)))}
+        ordered = sorted(first, key=_numbers_first)
+        if ordered != texts:
+            rank = {text: i for i, text in enumerate(ordered)}
+            codes = np.array([rank[text] for text in texts], dtype=np.intp)[codes]
+        return cls(column.name, codes, values[[first[text] for text in ordered]], ordered)
+
+    def among(self, wanted: Iterable[Any]) -> Mask:
+        """Say which labels are one of ``wanted``, in any letter case or numeric spelling."""
+        words = {spelling(value).casefold() for value in wanted}
+        numbers = {as_number(word) for word in words} - {math.nan}
+        return np.array([t.casefold() in words or as_number(t) in numbers for t in self.texts])
+
+    def spelled(self, texts: Iterable[str]) -> Mask:
+        """Say which labels are spelled exactly as one of ``texts``."""
+        return np.isin(np.array(self.texts, dtype=object), list(texts))
+
+    def rows(self, labels: Mask) -> Mask:
+        """Say which rows have one of the chosen labels."""
+        return labels[self.codes] if labels.any() else np.zeros(len(self.codes), bool)
+
+    def take(self, rows: Mask) -> "Labels":
+        """Keep some rows, and only the labels that they use."""
+        if rows.all():
+            return self
+        codes, used = renumber(self.codes[rows], len(self.texts))
+        return Labels(self.name, codes, self.values[used], [self.texts[i] for i in used])
+
+
+def renumber(keys: Codes, size: int) -> tuple[Codes, Codes]:
+    """Return codes without gaps for keys in ``range(size)``, and the sorted keys that occur."""
+    if size > 4 * len(keys):
+        return pd.factorize(keys, sort=True)
+    occurs = np.zeros(size, bool)
+    occurs[keys] = True
+    return keys if occurs.all() else (occurs.cumsum() - 1)[keys], np.flatnonzero(occurs)
+
+
+def numbers(
+    column: pd.Series, decimal: str | None, meanings: Mapping[Any, float]
+) -> tuple[NDArray[np.float64], list[str]]:
+    """Convert a column to numbers, and list the spellings that have no meaning (left as NaN).
+
+    ``meanings`` gives the number for a word, in any letter case. An empty cell is ``""``.
+    """
+    meanings = {spelling(word).casefold(): float(number) for word, number in meanings.items()}
+    if column.dtype.kind in "biuf" and not set(meanings) - {"", "true", "false"}:
+        values = column.to_numpy(float, na_value=np.nan)
+        if np.isfinite(values).all():
+            return values, []
+    codes, distinct = _factorize(column)
+    words = ["" if (text := spelling(v)) in NOTHING else text.casefold() for v in distinct]
+    # PsychoPy writes a lone response time as [0.52].
+    texts = [re.sub(r"\s", " ", str(v).strip("[] ")).replace("−", "-") for v in distinct]
+    mark = decimal or _decimal_mark(
+        column.name, [text for text, word in zip(texts, words, strict=True) if word not in meanings]
+    )
+    parsed, unknown = np.full(len(texts), np.nan), []
+    for i, (text, word) in enumerate(zip(texts, words, strict=True)):
+        if word in meanings:
+            parsed[i] = meanings[word]
+        elif isinstance(distinct[i], float) and math.isfinite(distinct[i]):
+            parsed[i] = distinct[i]
+        elif _NUMBER[mark].fullmatch(text):
+            parsed[i] = float(re.sub(rf"[^\deE+{mark}-]", "", text).replace(",", "."))
+        else:
+            unknown.append(spelling(distinct[i]) if word else "")
+    return parsed[codes], list(dict.fromkeys(unknown))
+
+
+def _decimal_mark(name: Hashable, texts: list[str]) -> str:
+    """Return the decimal mark that fits every number in a column."""
+    if not any("," in text for text in texts):
+        return "."
+    point, comma = ({t for t in texts if _NUMBER[mark].fullmatch(t)} for mark in ".,")
+    if point == comma and not any("," in text for text in point) or point > comma:
+        return "."
+    if comma > point:
+        return ","
+    if point == comma:
+        raise ValueError(
+            f"In column {name!r}, the comma in {min(t for t in point if ',' in t)!r} could mark "
+            "decimals or thousands. Give the decimal mark with --decimal , or --decimal . "
+            "(decimal= in Python)."
+        )
+    raise ValueError(
+        f"Column {name!r} mixes decimal points and commas: "
+        f"{listing([min(point - comma), min(comma - point)])}. Use one of them."
+    )
+
+
+def _factorize(column: pd.Series) -> tuple[Codes, pd.Index]:
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind == "i" and len(column):
+        values = column.to_numpy(np.intp)
+        low, high = int(values.min()), int(values.max())
+        if high - low < len(values):  # counting is several times faster than hashing
+            codes, used = renumber(values - low if low else values, high - low + 1)
+            return codes, pd.Index(used + low)
+    try:
+        return pd.factorize(column, use_na_sentinel=False)
+    except TypeError:  # lists, as PsychoPy gives for keys
+        return pd.factorize(column.map(spelling))
+
+
+def _numbers_first(text: str) -> tuple[bool, float, str]:
+    number = as_number(text)
+    return (True, 0, text) if math.isnan(number) else (False, number, text)

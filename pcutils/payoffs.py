@@ -1,0 +1,148 @@
+"""Find each group's reward table Q, from what the user supplies or from the group's own trials."""
+
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from .cells import Codes, Labels, numbers, spelling
+from .tables import find_column, listing
+from .tally import Batch
+from .trials import Trials
+
+Floats = NDArray[np.float64]
+#: From a group and its states, to Q with a column for each of ``Trials.action`` and maybe more.
+Lookup = Callable[[int, Codes], Floats]
+
+
+@dataclass(frozen=True)
+class Task:
+    """One group's task. Where Q is unknown, it lies between the worst and best reward seen."""
+
+    group: int
+    p_state: Floats
+    q_low: Floats
+    q_high: Floats
+    n_unknown: int
+
+
+def tasks(trials: Trials, batches: list[Batch], supplied: Lookup | None) -> Iterator[Task]:
+    """Yield the task of every group that has an answered trial."""
+    assert trials.reward is not None
+    worst, best = np.nanmin(trials.reward), np.nanmax(trials.reward)
+    for batch in batches:
+        visits = batch.counts.sum(axis=2)
+        shares = visits / visits.sum(axis=1, keepdims=True)
+        n_unused = 0 if supplied else len(trials.action.texts) - batch.actions.shape[1]
+        for i, group in enumerate(batch.groups):
+            q = supplied(group, batch.states[i]) if supplied else batch.rewards[i]
+            n_unknown = np.count_nonzero(np.isnan(q)) + n_unused * len(q)
+            if not n_unknown:
+                yield Task(group, shares[i], q, q, 0)
+                continue
+            if n_unused:  # one column stands for all the actions that only other groups took
+                q = np.column_stack([q, np.full(len(q), np.nan)])
+            low = np.where(np.isnan(q), np.nanmin(q, initial=worst), q)
+            high = np.where(np.isnan(q), np.nanmax(q, initial=best), q)
+            yield Task(group, shares[i], low, high, n_unknown)
+
+
+def supplied_q(table: pd.DataFrame, trials: Trials, q: Any, correct: Hashable) -> Lookup | None:
+    """Check a user's ``q`` or ``correct``, as `summarize` takes them. With neither, give None."""
+    if q is None and correct is None:
+        return None
+    if q is not None and correct is not None:
+        raise ValueError("Give the reward table or the column of correct actions, not both.")
+    if trials.reward is None:
+        raise ValueError("A reward table needs a column of rewards to compare it with.")
+    if correct is not None:
+        return _from_correct(table[find_column(table.columns, correct)][trials.rows], trials)
+    if not isinstance(q, pd.DataFrame):
+        q, shape = np.asarray(q, dtype=float), (len(trials.state.texts), len(trials.action.texts))
+        if q.shape != shape:
+            raise ValueError(
+                f"q has shape {q.shape}, but the trials have {shape[0]} states and {shape[1]} "
+                "actions. Give q as a DataFrame with states for rows and actions for columns."
+            )
+        q = pd.DataFrame(q, trials.state.texts, trials.action.texts)
+    return _from_table(q, trials)
+
+
+def _from_correct(column: pd.Series, trials: Trials) -> Lookup:
+    assert trials.reward is not None
+    labels = Labels.of(column)
+    if "" in labels.texts:
+        raise ValueError(f"Column {column.name!r} names no correct action on some trials.")
+    actions = pd.Index(list(dict.fromkeys([*trials.action.texts, *labels.texts])))
+    correct = actions.get_indexer(labels.texts)[labels.codes]
+    hit, known = correct == trials.action.codes, ~np.isnan(trials.reward)
+    right, wrong = (np.unique(trials.reward[rows & known]) for rows in (hit, ~hit))
+    if len(right) != 1 or len(wrong) > 1:
+        raise ValueError(
+            f"Column {column.name!r} does not determine the reward. It must spell actions as the "
+            "action column does, and every correct action must pay one amount and every other "
+            "action another. For any other task, supply the reward table."
+        )
+    order = np.argsort(trials.group, kind="stable")
+    starts = np.searchsorted(trials.group[order], np.arange(len(trials.groups) + 1))
+
+    def lookup(group: int, states: Codes) -> Floats:
+        rows = order[starts[group] : starts[group + 1]]
+        share = np.zeros((len(states), len(actions)))
+        np.add.at(share, (np.searchsorted(states, trials.state.codes[rows]), correct[rows]), 1)
+        share /= share.sum(axis=1, keepdims=True)
+        if not len(wrong):
+            return np.where(share == 1, right[0], np.nan)
+        return wrong[0] + share * (right[0] - wrong[0])
+
+    return lookup
+
+
+def _from_table(q: pd.DataFrame, trials: Trials) -> Lookup:
+    """Read a table with a row per state and a column per action, and maybe one for each group."""
+
+    def named(name: Hashable) -> list[Hashable]:
+        return [column for column in q if str(column).casefold() == str(name).casefold()]
+
+    if any(name is not None for name in q.index.names) and q.index.nlevels > 1:
+        q = q.reset_index()
+    by = [name for name in trials.groups if named(name)]
+    keys = [find_column(q.columns, name) for name in [*by, trials.state.name] if named(name)]
+    if not named(trials.state.name):
+        keys.append("\0state")
+        q = q.assign(**{"\0state": q.index})
+    rows = list(zip(*(q[key].map(spelling) for key in keys), strict=True))
+    position = {row: i for i, row in enumerate(rows)}
+    if len(position) < len(rows):
+        raise ValueError(
+            "The reward table has two rows for one state. It needs a row for each state and a "
+            "column for each action, and may have columns of the groups."
+        )
+    q = q.drop(columns=keys).rename(columns=spelling)
+    if absent := [action for action in trials.action.texts if action not in q]:
+        raise ValueError(
+            f"The reward table has no column for the action {absent[0]!r}. Its columns are "
+            f"{listing(q.columns)}."
+        )
+    columns = []
+    for action in dict.fromkeys([*trials.action.texts, *q.columns]):
+        values, words = numbers(q[find_column(q.columns, action)], None, {"": np.nan})
+        if words:
+            raise ValueError(f"Column {action!r} of the reward table holds {listing(words)}.")
+        columns.append(values)
+    matrix = np.column_stack(columns)
+    groups = trials.groups[by].map(spelling).to_numpy()
+
+    def lookup(group: int, states: Codes) -> Floats:
+        try:
+            return matrix[[position[*groups[group], trials.state.texts[s]] for s in states]]
+        except KeyError as error:
+            raise ValueError(
+                f"The reward table has no row for {listing(error.args[0])} "
+                f"({', '.join(map(str, [*by, trials.state.name]))})."
+            ) from None
+
+    return lookup

@@ -1,0 +1,262 @@
+"""Read a lab's trial file into a table of text."""
+
+import csv
+import io
+import itertools
+import os
+import statistics
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import charset_normalizer
+import clevercsv
+import numpy as np
+import pandas as pd
+import python_calamine
+
+Row = tuple[int, list[str]]  # a line number, and the cells that start on that line
+
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", r"\t": "\t"}
+_SEPARATORS |= dict.fromkeys(["space", "spaces", "whitespace", r"\s+", r"\s"], " ")
+_WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_HEADER_WITHIN = 200  # rows
+_SEP_HINT = "If the columns are split wrongly, give the separator with --sep (sep= in Python)."
+
+
+def read_trials(
+    path: str | os.PathLike[str],
+    *,
+    columns: Sequence[str] | None = None,
+    sep: str | None = None,
+    encoding: str | None = None,
+    sheet: str | None = None,
+) -> pd.DataFrame:
+    """Read a text table or an Excel sheet, keeping every cell as text.
+
+    Nothing is converted, so ``007``, ``NA`` and ``-1`` stay as they were typed until
+    :func:`~pcutils.summarize` is told what they mean. Titles above the header, empty rows,
+    repeats of the header and notes below the table are skipped.
+
+    Parameters
+    ----------
+    path : path
+        A table separated by commas, tabs, semicolons, bars or spaces, or a workbook.
+    columns : sequence of str, optional
+        Read only these columns. They also identify the header row and the sheet.
+    sep : str, optional
+        The separator, where it is detected wrongly: one character, ``"tab"``, or ``"space"``
+        for any run of spaces.
+    encoding : str, optional
+        Needed only for text that is neither Unicode nor Windows Western, such as ``"shift_jis"``.
+    sheet : str, optional
+        Needed only when several sheets of a workbook hold a table.
+
+    Returns
+    -------
+    pandas.DataFrame
+        Text without surrounding spaces, indexed by line in the file. An empty cell is ``""``.
+        ``attrs["skipped"]`` counts the skipped rows by reason.
+    """
+    path = Path(path)
+    raw = path.read_bytes()
+    try:
+        if raw.startswith(_WORKBOOK_SIGNATURES):
+            return _table(_sheet_rows(raw, sheet, columns), columns)
+        return _table(_text_rows(raw, sep, encoding), columns)
+    except ValueError as error:
+        raise ValueError(f"{path.name}: {error}") from None
+
+
+def find_column(names: Iterable[Hashable], wanted: Hashable) -> Hashable:
+    """Return the one name that is ``wanted``: exactly, or failing that in another letter case."""
+    names = list(names)
+    matches = [name for name in names if name == wanted]
+    matches = matches or [name for name in names if _fold(name) == _fold(wanted)]
+    if len(matches) > 1:
+        raise ValueError(
+            f"{len(matches)} columns could be {wanted!r}: {listing(matches)}. "
+            "Spell the name exactly, or rename one of them."
+        )
+    if not matches:
+        raise ValueError(f"No column {wanted!r}. The columns are {listing(names, 300)}.")
+    return matches[0]
+
+
+def listing(values: Iterable[Any], most: int = 8) -> str:
+    """Quote the first few values for a message."""
+    shown = [repr(str(value)[:80]) for value in itertools.islice(values, most + 1)]
+    return ", ".join(shown[:most]) + (" and more" if len(shown) > most else "")
+
+
+def _fold(name: Hashable) -> str:
+    return " ".join(str(name).split()).casefold()
+
+
+def _text_rows(raw: bytes, sep: str | None, encoding: str | None) -> Iterator[Row]:
+    match = charset_normalizer.from_bytes(
+        raw, cp_isolation=[encoding] if encoding else _ENCODINGS, threshold=10
+    ).best()
+    if match is None or "\0" in (text := str(match)):
+        raise ValueError(
+            "This is not a text table or a workbook. Export it as CSV or, if it is text, name "
+            "its encoding with --encoding (encoding= in Python)."
+        )
+    lines = io.StringIO(text, newline=None)
+    sample = "".join(itertools.islice(lines, _HEADER_WITHIN))[:50_000]
+    lines.seek(0)
+    if sample.lstrip().startswith(("[{", '{"', "[\n", "{\n")):
+        raise ValueError("This is JSON, not a table. Save the trials as CSV.")
+    if sep is not None and len(sep := _SEPARATORS.get(sep, sep)) != 1:
+        raise ValueError(f"The separator must be one character, 'tab' or 'space', not {sep!r}.")
+    dialect = clevercsv.Sniffer().sniff(sample, [sep] if sep else list(",\t;| "))
+    sep = sep or (dialect and dialect.delimiter) or ","
+    # A sample with no quotation mark says nothing about the rest of the file.
+    quote = dialect.quotechar if dialect and '"' in sample else '"'
+    reader = csv.reader(
+        (line.strip().replace("\t", " ") for line in lines) if sep == " " else lines,
+        delimiter=sep,
+        quotechar=quote or None,
+        quoting=csv.QUOTE_MINIMAL if quote else csv.QUOTE_NONE,
+        skipinitialspace=True,
+        strict=True,
+    )
+    csv.field_size_limit(2**31 - 1)  # jsPsych can keep a whole image in one cell
+    line, widths = 1, (0, 0)
+    try:
+        for cells in reader:
+            yield line, _Unaligned(cells) if sep == " " else cells
+            line, widths = reader.line_num + 1, (widths[1], len(cells))
+    except csv.Error:
+        raise ValueError(f"A quotation mark on line {line} is not closed properly.") from None
+    if 1 < widths[1] < widths[0] and not text.endswith(("\n", "\r")):
+        raise ValueError(f"The file ends in the middle of line {line - 1}. Complete or delete it.")
+
+
+class _Unaligned(list[str]):
+    """Cells split at runs of spaces, where an empty cell would shift the ones after it."""
+
+
+def _sheet_rows(raw: bytes, sheet: str | None, columns: Sequence[str] | None) -> Iterator[Row]:
+    try:
+        book = python_calamine.load_workbook(io.BytesIO(raw))
+        if sheet is not None and sheet not in book.sheet_names:
+            raise ValueError(f"No sheet {sheet!r}. The sheets are {listing(book.sheet_names)}.")
+        sheets = {
+            name: [
+                (line, [_cell_text(cell) for cell in row])
+                for line, row in enumerate(book.get_sheet_by_name(name).to_python(False), 1)
+            ]
+            for name in ([sheet] if sheet else book.sheet_names)
+        }
+    except python_calamine.CalamineError as error:
+        raise ValueError(f"This is not a workbook that can be read ({error}).") from None
+    tables = [name for name, rows in sheets.items() if sum(_filled(c) > 1 for _, c in rows) > 1]
+    named = [name for name in tables if _naming_row(sheets[name], columns) is not None]
+    if len(tables := named or tables) > 1:
+        raise ValueError(
+            f"Several sheets hold a table: {listing(tables)}. Choose one with --sheet "
+            "(sheet= in Python)."
+        )
+    return iter(sheets[tables[0]] if tables else [])
+
+
+def _cell_text(cell: object) -> str:
+    """Spell a cell as Excel shows it: 1, not 1.0."""
+    if isinstance(cell, float) and cell.is_integer():
+        return str(int(cell))
+    return str(cell).upper() if isinstance(cell, bool) else str(cell)
+
+
+def _filled(cells: list[str]) -> int:
+    return sum(bool(cell.strip()) for cell in cells)
+
+
+def _naming_row(rows: list[Row], columns: Sequence[str] | None) -> int | None:
+    """Return the position of the first row that has every wanted name."""
+    wanted = {_fold(name) for name in columns or ()}
+    for i, (_, cells) in enumerate(rows[:_HEADER_WITHIN]):
+        if wanted and wanted <= {_fold(cell) for cell in cells}:
+            return i
+    return None
+
+
+def _first_full_row(rows: list[Row]) -> int:
+    """Return the position of the first row that is as full as most rows: a title is emptier."""
+    sizes = [_filled(cells) for _, cells in rows]
+    if not any(sizes):
+        raise ValueError("The file is empty.")
+    usual = statistics.median_low([size for size in sizes if size > 1] or [1])
+    for i, (_, cells) in enumerate(rows):
+        # R and pandas leave the first column unnamed, and a header may lack a name or two.
+        if sizes[i] >= usual or (sizes[i] > 1 and sizes[i] + (not cells[0]) >= 0.75 * usual):
+            return i
+    raise AssertionError("The median is the size of some row.")
+
+
+def _table(rows: Iterator[Row], columns: Sequence[str] | None) -> pd.DataFrame:
+    top = list(itertools.islice(rows, _HEADER_WITHIN))
+    start = _naming_row(top, columns)
+    start = _first_full_row(top) if start is None else start
+    header = [name.strip().lstrip("\ufeff") for name in top[start][1]]
+    try:
+        names = [find_column(filter(None, header), name) for name in columns or ()]
+    except ValueError as error:
+        raise ValueError(f"{error} {_SEP_HINT}") from None
+    keep = [i for i, name in enumerate(header) if name and (not columns or name in names)]
+
+    skipped = {"above the header": start, "empty": 0, "repeated header": 0, "note at the end": 0}
+    body = _body(itertools.chain(top[start + 1 :], rows), header, skipped)
+    lines, chunks = [], []
+    while chunk := list(itertools.islice(body, 5_000)):
+        cells = np.array([cells for _, cells in chunk], dtype=object)[:, keep]
+        # Equal cells share one string, which keeps a long file small in memory.
+        codes, texts = pd.factorize(cells.ravel())
+        texts = np.array([text.strip() for text in texts], dtype=object)
+        chunks.append(texts[codes].reshape(cells.shape))
+        lines.append(np.array([line for line, _ in chunk]))
+    if not chunks:
+        raise ValueError("There are no rows below the header.")
+    index = pd.Index(np.concatenate(lines), name="line")
+    table = pd.DataFrame(np.concatenate(chunks), index, [header[i] for i in keep], dtype=str)
+    table.attrs["skipped"] = {reason: n for reason, n in skipped.items() if n}
+    return table
+
+
+def _body(rows: Iterator[Row], header: list[str], skipped: dict[str, int]) -> Iterator[Row]:
+    """Yield the rows of data, each as wide as the header, and count the others in ``skipped``."""
+    width, first = len(header), header[0]
+    held: list[Row] = []  # rows that are notes if no data follow them
+    after_gap = False
+    for line, cells in rows:
+        if not "".join(cells).strip():
+            skipped["empty"] += 1
+            after_gap = True
+        elif first in cells[0] and {c.strip('\ufeff "') for c in cells} >= set(header) - {""}:
+            if [c.strip('\ufeff "') for c in cells[:width]] != header:
+                raise ValueError(f"Line {line} starts another table with other columns.")
+            skipped["repeated header"] += 1
+        elif width > 1 and (len(cells) == 1 or after_gap and not "".join(cells[1:]).strip()):
+            held.append((line, cells))
+        else:
+            if held:
+                yield from (_fit(*row, width) for row in held)
+                held.clear()
+            after_gap = False
+            yield (line, cells) if len(cells) == width else _fit(line, cells, width)
+    skipped["note at the end"] = len(held)
+
+
+def _fit(line: int, cells: list[str], width: int) -> Row:
+    if isinstance(cells, _Unaligned):
+        raise ValueError(
+            f"Split at spaces, line {line} has {len(cells)} cells and the header has {width}, so "
+            f"its columns cannot be told apart. Save it with tabs or commas. {_SEP_HINT}"
+        )
+    if _filled(cells[width:]):
+        raise ValueError(
+            f"Line {line} has {len(cells)} cells but the header has {width}. A cell may hold an "
+            f"unquoted separator, or a column may lack a name. {_SEP_HINT}"
+        )
+    return line, (cells + [""] * width)[:width]
