@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -17,7 +17,7 @@ from pcutils.models.search import maximise
 from pcutils.models.sessions import Columns, Session, read_sessions
 
 DEFAULT_MODELS = ("rl", "rl_sticky", "rlwm_free", "fixed", "capacity", "value")
-Values = Mapping[str, float] | pd.Series | pd.DataFrame
+Values: TypeAlias = Mapping[str, float] | pd.Series | pd.DataFrame
 
 
 def resolve(model: str | Model, timed: bool) -> Model:
@@ -133,27 +133,19 @@ def fit_session(
     for response in (model.response for model in models):
         for built_in in MODELS.values():
             candidate = built_in.but(response=response)
-            if not any(_same(candidate, other) for other in pool):
+            if not any(candidate.within(other) and other.within(candidate) for other in pool):
                 pool.append(candidate)
     solved: dict[int, tuple[Likelihood, np.ndarray, bool]] = {}
 
     def solve(model: Model) -> tuple[Likelihood, np.ndarray, bool]:
         if id(model) not in solved:
-            simpler = [solve(other) for other in pool if other.nested_in(model)]
+            simpler = [solve(m) for m in pool if m.within(model) and not model.within(m)]
             likelihood = Likelihood(model, session)
             starts = [likelihood.embed(other.by_block(x)) for other, x, _ in simpler]
             solved[id(model)] = (likelihood, *_best(likelihood, starts, effort, seed))
         return solved[id(model)]
 
     return [_row(*solve(model)) for model in models]
-
-
-def _same(a: Model, b: Model) -> bool:
-    return (a.kernel, a.response.kernel, a.parameters) == (
-        b.kernel,
-        b.response.kernel,
-        b.parameters,
-    )
 
 
 def _best(
@@ -178,6 +170,8 @@ def _scores(likelihood: Likelihood, x: np.ndarray) -> dict[str, Any]:
     log_likelihood = likelihood(x[None]).item()
     if not math.isfinite(log_likelihood):
         raise ValueError(f"{model.name} gives participant {session.participant} no likelihood.")
+    if not np.allclose(likelihood.record(x, score=False)["policy"].sum(axis=1), 1):
+        raise ValueError(f"The policy of {model.name} does not sum to one on every trial.")
     timed = model.response.kernel is not CHOICE.kernel
     n_trials = int(np.isfinite(session.outcomes[int(timed)]).sum())
     return {

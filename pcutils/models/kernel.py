@@ -8,8 +8,7 @@ import hashlib
 import importlib
 import inspect
 import math
-from collections.abc import Callable
-from functools import cached_property
+from functools import partial
 from pathlib import Path
 from types import FunctionType
 from typing import Any, NamedTuple
@@ -20,8 +19,9 @@ from numba.np.unsafe.ndarray import to_fixed_tuple
 
 from pcutils.models.lanes import pointer
 
+_helper: Any = partial(njit, error_model="numpy", no_cpython_wrapper=True)
 #: Compiles a helper that learners or response models call.
-inline: Any = njit(forceinline=True, error_model="numpy", no_cpython_wrapper=True)
+inline = _helper(forceinline=True)
 
 N_TABLES = 16
 #: The rows of a run's record, each with one entry per trial.
@@ -157,7 +157,7 @@ def _run(
             tables,
             used,
         )
-        _function(block, *to_fixed_tuple(parameters[b], _N_PARAMETERS))
+        _function(block, *to_fixed_tuple(parameters[b], _N_PARAMETERS))  # type: ignore[call-arg]
 
 
 _SOURCES = ("lanes.py", "learners.py", "responses.py")
@@ -170,7 +170,7 @@ def _built_in(module: str, name: str) -> "Kernel":
 
 
 class Kernel:
-    """A compiled ``function(block, *parameters)``.
+    """A compiled ``function(block, *parameters)``, with ``run``, which loops over the blocks.
 
     The library's own kernels are cached on disk. Anyone else's are compiled once in each process,
     with every index checked.
@@ -180,23 +180,17 @@ class Kernel:
         self.names = tuple(inspect.signature(function).parameters)[1:]
         self.key = (function.__module__, function.__name__)
         self.built_in = function.__module__.startswith("pcutils.")
-        checked = njit(error_model="numpy", boundscheck=True, no_cpython_wrapper=True)
-        self.function = (inline if self.built_in else checked)(function)
-        self._label = function.__name__
+        self.function = (inline if self.built_in else _helper(boundscheck=True))(function)
+        bound = {"_function": self.function, "_N_PARAMETERS": len(self.names)}
+        run = FunctionType(_run.__code__, globals() | bound)
+        run.__qualname__ = function.__name__
         if self.built_in:
             _BUILT_IN[self.key] = self
             # numba's cache watches this file alone, so the name vouches for the other sources.
             sources = [*map(Path(__file__).with_name, _SOURCES), Path(inspect.getfile(function))]
             digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources))
-            self._label += f"_{digest.hexdigest()[:12]}"
-
-    @cached_property
-    def run(self) -> Callable[..., None]:
-        """The compiled loop over blocks."""
-        bound = {"_function": self.function, "_N_PARAMETERS": len(self.names)}
-        run = FunctionType(_run.__code__, globals() | bound)
-        run.__qualname__ = self._label
-        return njit(cache=self.built_in, error_model="numpy", nogil=True)(run)
+            run.__qualname__ += f"_{digest.hexdigest()[:12]}"
+        self.run = njit(cache=self.built_in, error_model="numpy", nogil=True)(run)
 
     def __reduce_ex__(self, protocol: Any) -> Any:
         return (_built_in, self.key) if self.built_in else super().__reduce_ex__(protocol)

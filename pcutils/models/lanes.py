@@ -31,6 +31,7 @@ from numpy.polynomial import Chebyshev, Polynomial
 from scipy.special import erfcx
 
 WIDTH = 16
+_intrinsic: Any = intrinsic  # Its type hint keeps the first argument, which callers don't pass.
 _FLOATS = ir.VectorType(ir.DoubleType(), WIDTH)
 _BITS = ir.VectorType(ir.IntType(64), WIDTH)
 _SCALARS = (types.Float, types.Integer, types.Boolean)
@@ -148,13 +149,14 @@ def mills(z: Any) -> Any:
 
 
 # (z + 5) mills(z) is nearly a polynomial in u = (z - 5) / (z + 5), which runs from -1 to 1.
-_MILLS = Chebyshev.interpolate(lambda u: 10 / (1 - u) * mills(5 * (1 + u) / (1 - u)), 20)
+_SERIES = Chebyshev.interpolate(lambda u: 10 / (1 - u) * mills(5 * (1 + u) / (1 - u)), 20)
+_MILLS = _SERIES.convert(kind=Polynomial).coef.astype(float).tolist()
 
 
 def _mills(b: Any, z: Any) -> Any:
     inverse = b.fdiv(_floats(1), b.fadd(z, _floats(5)))
     u = _llvm(b, "fmuladd", inverse, _floats(-10), _floats(1))
-    return b.fmul(_polynomial(b, u, _MILLS.convert(kind=Polynomial).coef), inverse)
+    return b.fmul(_polynomial(b, u, _MILLS), inverse)
 
 
 def where(condition: Any, yes: Any, no: Any) -> Any:
@@ -192,13 +194,13 @@ def _refuse_branch(x: Any) -> None:
         raise TypingError("A learner cannot use `if` on a parameter. Use where(condition, a, b).")
 
 
-@intrinsic
+@_intrinsic
 def first(typingctx: Any, x: Any) -> Any:
     """Return the first lane as a float, to branch on a setting that all lanes share."""
     return types.float64(lanes), lambda _, b, sig, args: b.extract_element(*args, ir.IntType(32)(0))
 
 
-@intrinsic
+@_intrinsic
 def pointer(typingctx: Any, array: Any) -> Any:
     """Return the memory of an array made by :func:`zeros`, for ``numba.carray`` to view."""
 

@@ -180,12 +180,12 @@ class Model:
         changed: dict[str, Any] = {parameter: replace(old, by=by)}
         return self.but(name, **changed)
 
-    def nested_in(self, other: "Model") -> bool:
-        """Return whether this model is ``other`` with some of its freedom taken away."""
+    def within(self, other: "Model") -> bool:
+        """Return whether this model is the same as ``other``, or nested in it."""
         if (self.kernel, self.response.kernel) != (other.kernel, other.response.kernel):
             return False
-        pairs = list(zip(self.parameters.values(), other.parameters.values(), strict=True))
-        return all(a.within(b) for a, b in pairs) and not all(b.within(a) for a, b in pairs)
+        pairs = zip(self.parameters.values(), other.parameters.values(), strict=True)
+        return all(a.within(b) for a, b in pairs)
 
     def _look_up(self, key: str, parameters: Mapping[str, Parameter]) -> Parameter:
         if key not in parameters:

@@ -65,6 +65,7 @@ def simulate(
     if model.response.choose is None:
         raise ValueError(f"The {model.response.name} is not a distribution that can be drawn from.")
     own = values_by_participant(model, parameters) if isinstance(parameters, pd.DataFrame) else None
+    shared = {} if parameters is None else dict(parameters)
     if isinstance(task, pd.DataFrame) and "state" in task:
         trials = task.drop(columns=["action", "reward", "rt", "missed"], errors="ignore")
     else:
@@ -76,12 +77,9 @@ def simulate(
     drawn = np.zeros((3, len(trials)))
     for session in read_sessions(blank, settings_of([model]), n_actions="n_actions"):
         likelihood = Likelihood(model, session)
-        if own is None:
-            x = _vector(likelihood, {} if parameters is None else dict(parameters))
-        elif session.participant in own:
-            x = likelihood.vector(own[session.participant], complete="model" in parameters)  # type: ignore[operator]
-        else:
+        if own is not None and session.participant not in own:
             raise ValueError(f"parameters has no row for participant {session.participant}.")
+        x = _vector(likelihood, shared if own is None else own[session.participant])
         drawn[:, session.rows] = _play(likelihood, x, q[session.rows], rng)
     trials = trials.assign(action=drawn[0].astype(int) + 1, reward=drawn[1].astype(int))
     if np.ptp(offered):
@@ -90,8 +88,10 @@ def simulate(
 
 
 def _vector(likelihood: Likelihood, values: Mapping[Any, Any]) -> np.ndarray:
+    if "model" in values:  # A row of fits, which has every parameter and much else.
+        return likelihood.vector(values)
     free = [name for name, p in likelihood.model.parameters.items() if p.free]
-    if unknown := set(values) - {*likelihood.names, *free}:
+    if unknown := set(values) - {"participant", *likelihood.names, *free}:
         raise ValueError(
             f"{likelihood.model.name} has no free parameter {unknown.pop()!r} here. "
             f"It has {likelihood.names}."

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from pcutils.complexity import from_counts
+from pcutils.models.fitting import evaluate
 from pcutils.models.kernel import Block, Kernel, observe, softmax, states, table
 from pcutils.models.lanes import first, where
 from pcutils.models.learners import MODELS
@@ -34,7 +35,6 @@ LABELS = {
 }
 COMPRESSION = ("fixed_1beta", "fixed_6beta", "capacity", "value", "capacity_value")
 ADAPTIVE = COMPRESSION[2:]
-BLOCK = ["task", "condition"]
 
 
 def _by_name(*models: Model) -> dict[str, Model]:
@@ -195,6 +195,11 @@ def corrected(name: str, delta_rule: bool) -> Model:
     return _as_published(DEFAULT[name], delta_rule).but(chosen=1.0)
 
 
+def generative(name: str) -> Model:
+    """Return a published compression model in a form that `pcutils.simulate` can draw from."""
+    return PUBLISHED[name].but(response=REGRESSION, sigma=1.0, p_fast=0.0)
+
+
 def as_published(trials: pd.DataFrame, compression: bool) -> pd.DataFrame:
     """Prepare trials for the published compression models, or for their published rivals."""
     trials = design(trials)
@@ -217,6 +222,23 @@ def as_published(trials: pd.DataFrame, compression: bool) -> pd.DataFrame:
         capacity_high=highest.where(hurried, 3.0),
         boost=BOOST * hurried,
     )
+
+
+def published_bic(fits: pd.DataFrame, trials: pd.DataFrame) -> pd.DataFrame:
+    """Recompute the BIC of fits as the authors did, with skipped trials counted."""
+    n_trials = fits["participant"].map(trials["participant"].value_counts())
+    bic = fits["n_parameters"] * np.log(n_trials) - 2 * fits["log_likelihood"]
+    return fits.assign(n_trials=n_trials, bic=bic)
+
+
+def evaluate_published(trials: pd.DataFrame, fits: pd.DataFrame) -> pd.DataFrame:
+    """Score each published model in ``fits`` at the parameters given there, as `evaluate` does."""
+    prepared = {compression: as_published(trials, compression) for compression in (False, True)}
+    scores = [
+        evaluate(prepared[name in COMPRESSION], PUBLISHED[name], own, rt="rt")
+        for name, own in fits.groupby("model", sort=False)
+    ]
+    return published_bic(pd.concat(scores, ignore_index=True), trials)
 
 
 def _hutter(trials: pd.DataFrame, number: np.ndarray) -> np.ndarray:

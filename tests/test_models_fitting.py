@@ -1,0 +1,243 @@
+"""simulate, fit and compare as a user calls them."""
+
+import joblib
+import numpy as np
+import pandas as pd
+import pytest
+from distributed import Client, LocalCluster
+from numba.core.errors import TypingError
+from scipy import special, stats
+
+from pcutils import compare, fit, simulate
+from pcutils.models import (
+    BETA,
+    MODELS,
+    RATE,
+    evaluate,
+    learner,
+    observe,
+    protected_exceedance,
+    softmax,
+    states,
+    table,
+)
+from pcutils.models.search import maximise
+
+Q = np.eye(3) * 0.6 + 0.2
+
+
+@pytest.fixture(scope="module")
+def trials():
+    return simulate("fixed", [Q, Q[:2]], n_trials=60, n_participants=3, rt=True)
+
+
+@pytest.mark.parametrize(
+    ("name", "rt", "truth"),
+    [
+        ("rl_sticky", None, {"beta": 4, "alpha": 0.2, "stickiness": 0.8}),
+        ("fixed", "rt", {"beta": 2, "alpha_theta": 0.1, "alpha_p": 0.05, "b1": 300, "b2": 150}),
+        ("rl", "rt", {"beta": 3, "alpha": 0.2, "eta": 0.6, "gap": 80, "start_range": 150}),
+    ],
+)
+def test_parameters_are_recovered(name, rt, truth):
+    rng = np.random.default_rng(0)
+    data = simulate(name, list(rng.random((150, 4, 3))), truth, n_trials=80, rt=bool(rt))
+    result = fit(data, name, rt=rt, effort=0.5).iloc[0]
+    assert result["converged"]
+    assert result[list(truth)].to_dict() == pytest.approx(truth, rel=0.25)
+    at_truth = evaluate(data, name, result.to_dict() | truth, rt=rt)["log_likelihood"].item()
+    assert 0 < 2 * (result["log_likelihood"] - at_truth) < stats.chi2.ppf(0.999, len(truth))
+
+
+def test_fit_matches_a_closed_form():
+    """With alpha = 1, the policy after a reward is a coin whose log odds are beta."""
+    second = [1] * 30 + [2] * 10
+    data = pd.DataFrame({"block": np.arange(80) // 2, "action": np.c_[[1] * 40, second].ravel()})
+    data = data.assign(state=1, reward=1)
+    result = fit(data, MODELS["rl"].but(alpha=1), participant=None).iloc[0]
+    expected = 40 * np.log(0.5) + 30 * np.log(0.75) + 10 * np.log(0.25)
+    assert result["beta"] == pytest.approx(np.log(3), abs=1e-3)
+    assert result["log_likelihood"] == pytest.approx(expected)
+    assert result["bic"] == pytest.approx(np.log(80) - 2 * expected)
+    assert fit(data, MODELS["rl"].but(alpha=1, beta=(2, 5)), participant=None).at_bound[0] == "beta"
+
+
+def test_no_model_fits_worse_than_one_nested_in_it_even_in_separate_calls(trials):
+    fits = pd.concat(fit(trials, name, effort=0.1) for name in MODELS)
+    scores = fits.pivot(index="participant", columns="model", values="log_likelihood")
+    nests = {
+        "rl": ["rl_sticky", "rl_per_block"],
+        "rlwm": ["rlwm_free"],
+        "fixed": ["fixed_per_block", "capacity", "value", "capacity_value"],
+    }
+    for simple, larger in nests.items():
+        assert scores[larger].ge(scores[simple], axis=0).all(axis=None)
+
+
+def test_evaluate_gives_back_the_fitted_likelihood(trials):
+    fits = fit(trials, ["rl_per_block", "value"], rt="rt", effort=0.1)
+    for name, rows in fits.groupby("model"):
+        assert list(evaluate(trials, name, fits, rt="rt")["bic"]) == list(rows["bic"])
+    again = simulate("rl_per_block", trials, fits)
+    assert again["state"].equals(trials["state"])
+
+
+def test_labels_reward_scale_and_interleaving_do_not_matter(trials):
+    other = pd.DataFrame(
+        {
+            "who": "p" + trials["participant"].astype(str),
+            "day": 1,
+            "run": trials["block"].map({1: "z", 2: "a"}),
+            "picture": trials["state"].map({1: "cat", 2: "ant", 3: "bee"}),
+            "key": trials["action"].map({1: "f", 2: "j", 3: "k"}),
+            "points": trials["reward"] * 150 - 50,
+        }
+    ).loc[trials.sort_values(["trial", "participant"], kind="stable").index]
+    columns = {"state": "picture", "action": "key", "reward": "points", "participant": "who"}
+    ours = fit(other, "rlwm", block=["day", "run"], **columns)
+    assert list(ours["participant"]) == ["p1", "p2", "p3"]
+    np.testing.assert_allclose(ours["bic"], fit(trials, "rlwm")["bic"])
+
+
+@learner(beta=BETA, alpha=RATE)
+def own_rl(block, beta, alpha):
+    q = table(block, 0.0)
+    for t in range(block.n_trials):
+        for s in states(block, t):
+            softmax(q[s], beta, block.policy[s])
+        s, a, r = observe(block, t)
+        q[s, a] += alpha * (r - q[s, a])
+
+
+def test_a_users_learner_simulates_and_fits_like_the_built_in(trials):
+    pd.testing.assert_frame_equal(simulate(own_rl, Q, rt=True), simulate("rl", Q, rt=True))
+    fits = fit(trials, [own_rl, "rl"]).pivot(index="participant", columns="model", values="bic")
+    np.testing.assert_allclose(fits["own_rl"], fits["rl"], atol=1e-3)
+
+
+def test_a_faulty_learner_gets_a_clear_error(trials):
+    def branching(block, beta):
+        if beta > 1:
+            observe(block, 0)
+
+    def unnormalised(block, beta):
+        for t in range(block.n_trials):
+            block.policy[block.state[t], block.action[t]] = 1.0
+            observe(block, t)
+
+    with pytest.raises(TypingError, match="Use where"):
+        fit(trials, learner(beta=BETA)(branching))
+    with pytest.raises(ValueError, match="does not sum to one"):
+        fit(trials, learner(beta=BETA)(unnormalised))
+    with pytest.raises(ValueError, match="takes the parameters"):
+        learner(alpha=RATE)(branching)
+
+
+def test_results_are_identical_on_one_worker_two_workers_and_a_dask_cluster(trials):
+    def run(n_jobs):
+        return fit(trials, ["capacity_value", own_rl], effort=0.3, seed=3, n_jobs=n_jobs)
+
+    alone = run(1)
+    pd.testing.assert_frame_equal(run(2), alone, check_exact=True)
+    local = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    local["scheduler_kwargs"] = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    with (
+        LocalCluster(n_workers=2, **local) as cluster,
+        Client(cluster) as client,
+        joblib.parallel_config(backend="dask"),
+    ):
+        pd.testing.assert_frame_equal(run(-1), alone, check_exact=True)
+        assert sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values()) > 0
+
+
+def test_simulation_follows_its_seed_and_its_task():
+    draw = simulate("value", Q, n_trials=3000, p_state=[0.6, 0.2, 0.2], seed=1)
+    assert draw.equals(simulate("value", Q, n_trials=3000, p_state=[0.6, 0.2, 0.2], seed=1))
+    assert not draw.equals(simulate("value", Q, n_trials=3000, p_state=[0.6, 0.2, 0.2], seed=2))
+    assert (draw["state"] == 1).mean() == pytest.approx(0.6, abs=0.03)
+    assert draw.query("state == action")["reward"].mean() == pytest.approx(0.8, abs=0.03)
+    two = simulate("rl", np.eye(2), pd.DataFrame({"beta": [0.1, 20]}), n_trials=300)
+    assert list(two.groupby("participant")["reward"].mean()) == pytest.approx([0.5, 1], abs=0.08)
+
+
+@pytest.mark.parametrize(
+    ("change", "options", "message"),
+    [
+        ({}, {"models": "nothing"}, "no model 'nothing'"),
+        ({}, {"models": ["rl", "rl"]}, "its own name"),
+        ({}, {"block": "run"}, "no block column 'run'.*block=None"),
+        ({}, {"n_actions": 2}, "used 3 actions"),
+        ({}, {"reward_range": (0, 0.5)}, "outside reward_range"),
+        ({}, {"effort": 0}, "effort"),
+        ({}, {"models": MODELS["rl"].split("beta", "trial")}, "one value in each block"),
+        ({}, {"models": MODELS["rl"].but(beta=(5, 1))}, "lower one first"),
+        ({"reward": np.nan}, {}, "action but no reward"),
+        ({"reward": "win"}, {}, "not a finite number"),
+        ({"state": None}, {}, "state is missing"),
+        ({"action": None}, {}, "No trial has an action"),
+        ({"action": 1}, {}, "two actions or more"),
+        ({"rt": 0.5}, {"rt": "rt"}, "look like seconds"),
+        ({"rt": -1}, {"rt": "rt"}, "negative"),
+    ],
+)
+def test_fit_names_what_is_wrong(trials, change, options, message):
+    with pytest.raises(ValueError, match=message):
+        fit(trials.assign(**change), **options)
+
+
+@pytest.mark.parametrize(
+    ("task", "parameters", "message"),
+    [
+        (Q * 10, None, "probability of reward"),
+        (Q, {"betta": 1}, "no free parameter 'betta'"),
+        (Q, pd.DataFrame({"betta": [1]}), "no free parameter 'betta'"),
+        (Q, {"alpha": 2}, "outside its range"),
+        (Q[:, :1], None, "two actions or more"),
+    ],
+)
+def test_simulate_names_what_is_wrong(task, parameters, message):
+    with pytest.raises(ValueError, match=message):
+        simulate("rl", task, parameters)
+
+
+def test_search_finds_a_hidden_peak_and_admits_when_searches_disagree():
+    def rugged(u):
+        return (np.cos(40 * (u - 0.3)) - 20 * (u - 0.3) ** 2).sum(axis=1)
+
+    rng = np.random.default_rng(0)
+    point, converged = maximise(rugged, np.empty((0, 3)), rng)
+    assert converged
+    np.testing.assert_allclose(point, 0.3, atol=1e-3)
+    assert not maximise(lambda u: 1e6 * rng.normal(size=len(u)), np.empty((0, 3)), rng, 0.3)[1]
+
+
+def test_pxp_with_clear_wins_has_a_closed_form():
+    frequency, pxp = protected_exceedance(np.eye(2)[[0] * 7 + [1] * 3] * 100)
+    differ, equal = special.beta(8, 4), 0.5**10
+    risk = equal / (equal + differ)
+    assert frequency == pytest.approx([8 / 12, 4 / 12])
+    assert pxp[0] == pytest.approx((1 - risk) * stats.beta.sf(0.5, 8, 4) + risk / 2)
+    pxp = protected_exceedance(np.eye(3)[[0] * 24 + [1] * 6] * 100)[1]
+    assert pxp[0] == pytest.approx(0.9996, abs=5e-5)
+    assert pxp.sum() == pytest.approx(1)
+
+
+def test_pxp_is_even_when_the_evidence_is():
+    assert protected_exceedance(np.zeros((20, 4)) - 5000)[1] == pytest.approx([0.25] * 4)
+
+
+def test_compare_ranks_by_bic_and_refuses_unlike_fits():
+    fits = pd.DataFrame({"participant": [1, 2, 3] * 2, "model": list("aaabbb")})
+    fits["bic"] = [14, 20, 38, 10, 20, 30]
+    result = compare(fits)
+    assert list(result.index) == ["b", "a"]
+    assert list(result["n_best"]) == [2.5, 0.5]
+    assert list(result.loc["a", ["delta_bic", "delta_bic_se"]]) == pytest.approx([4, 4 / 3**0.5])
+    for bad, message in [
+        (fits[1:], "every participant"),
+        (pd.concat([fits, fits]), "more than one row"),
+        (fits.assign(response=["choice"] * 3 + ["lba"] * 3), "choices alone"),
+        (fits.assign(n_trials=[5] * 3 + [6] * 3), "different numbers of trials"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            compare(bad)
