@@ -122,7 +122,8 @@ def planned_weights(
         is still a test to run.
     """
     table, p = check_task(q, p_state)
-    return _weights(*_policies(table, _capacities(capacities), p), p)
+    compression, softmax = _policies(table, _capacities(capacities), p)
+    return _weights(compression, softmax, p)
 
 
 def bias_scores(counts: ArrayLike, q: ArrayLike, weights: ArrayLike) -> Floats:

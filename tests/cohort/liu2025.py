@@ -13,7 +13,7 @@ def _phase(rng, deadlines, first_block, length, skill, misses):
     for deadline in deadlines:
         states = rng.permutation(np.arange(length) % 6 + 1)
         known = rng.permutation(6)[: rng.binomial(6, min(0.95, skill * deadline / 1000))] + 1
-        fallback = rng.integers(0, 7, length) if skill < 0.2 else 0
+        fallback = rng.integers(0, rng.integers(4, 8), length) if skill < 0.2 else 0
         actions = np.where(np.isin(states, known), states, fallback)
         actions = np.where(rng.random(length) < 0.02, rng.integers(0, 7, length), actions)
         blocks.append([states, actions, 200 + 40 * len(known) + 10 * rng.integers(-5, 6, length)])
