@@ -23,13 +23,14 @@ sphinx:
   local_extensions:
     tools.site: .
   config:
-    extensions: # Jupyter Book's own list, less the ones that call outside servers
+    extensions: # Jupyter Book's own list, less Thebe, which calls an outside server
       - jupyter_book
       - myst_nb
       - sphinx-mathjax-offline
       - sphinx.ext.autodoc
       - sphinx.ext.napoleon
       - sphinx_book_theme
+      - sphinx_comments
       - sphinx_copybutton
       - sphinx_design
       - sphinx_external_toc
@@ -44,6 +45,8 @@ sphinx:
     bibtex_default_style: plain
     html_static_path: [book/_static]
     html_favicon: book/_static/icon.svg
+    default_role: code
+    nitpick_ignore_regex: [["py:.*", ".*"]] # types in docstrings are not links
     autodoc_typehints: none
     napoleon_use_param: false
     napoleon_use_rtype: false

@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Any
 
 import nbformat
-from docutils.nodes import make_id
+from myst_parser.mdit_to_docutils.base import default_slugify
 from nbformat import NotebookNode
 
 _SOLUTION = {"code_prompt_show": "Show a solution", "code_prompt_hide": "Hide the solution"}
+_FIGURE = {"code_prompt_show": "Show the figure", "code_prompt_hide": "Hide the figure"}
 
 
 def read(path: Path) -> NotebookNode:
@@ -60,6 +61,8 @@ def normalise(notebook: NotebookNode) -> None:
         for output in cell.get("outputs", []):
             if "alt" in output.get("metadata", {}):
                 options["image"] = {"alt": output.metadata.alt}
+                if "hide-cell" in tags and "solution" not in tags:
+                    options |= _FIGURE
             if outputs and output.get("name") == outputs[-1].get("name") == "stdout":
                 outputs[-1].text += output.text  # Where a stream is split depends on timing.
             else:
@@ -78,7 +81,7 @@ def recorded(notebook: NotebookNode, kind: str) -> list[dict[str, Any]]:
         if cell.cell_type == "markdown":
             heading = [heading, *re.findall(r"^#+ (.+)$", cell.source, re.MULTILINE)][-1]
         elif cell.cell_type == "code":
-            sections[cell.execution_count] = make_id(heading)
+            sections[cell.execution_count] = default_slugify(heading)
             rows += [row for out in cell.outputs for row in out.get("metadata", {}).get(kind, [])]
     return [
         {key: value for key, value in row.items() if key != "cell"}

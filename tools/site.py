@@ -11,6 +11,7 @@ from sphinx.application import Sphinx
 from sphinx.config import Config
 
 from .files import ROOT
+from .front import substitutions
 
 #: The environment variable by which the build names the chapters that it could not execute.
 STORED = "PCUTILS_STORED_CHAPTERS"
@@ -28,6 +29,7 @@ def setup(app: Sphinx) -> dict[str, Any]:
 
 def _configure(app: Sphinx, config: Config) -> None:
     config.bibtex_bibfiles = sorted(map(str, (ROOT / "book" / "references").glob("*.bib")))
+    config.myst_substitutions = substitutions()
 
 
 def _mark_stored(app: Sphinx, doctree: nodes.document) -> None:
@@ -43,10 +45,12 @@ def _mark_stored(app: Sphinx, doctree: nodes.document) -> None:
 
 
 def _add_scripts(app: Sphinx, page: str, _: str, context: dict[str, Any], doctree: Any) -> None:
-    """Load Plotly, which is large, only on the pages that use it."""
+    """Load each script only on the pages that use it, since Plotly is large."""
     if 'class="explorable"' in context.get("body", ""):
         app.add_js_file("plotly.min.js", loading_method="defer")
         app.add_js_file("explore.js", loading_method="defer")
+    if "tag_scorecard-table" in context.get("body", ""):
+        app.add_js_file("scorecard.js", loading_method="defer")
 
 
 def _copy_plotly(app: Sphinx, error: Exception | None) -> None:

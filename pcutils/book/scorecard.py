@@ -12,6 +12,7 @@ from IPython.display import Markdown, display
 from ..data import results
 from .display import markdown_table
 
+PAPERS = {"lai2024": "Lai 2024", "liu2025": "Liu 2025"}
 VERDICTS = ("matches", "last digit", "differs", "not checkable")
 STATUSES = ("holds", "weakens", "does not hold")
 

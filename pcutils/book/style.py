@@ -1,7 +1,9 @@
 """One look, and one colour-blind-safe palette, for every figure."""
 
 import matplotlib.pyplot as plt
+import numpy as np
 import seaborn as sns
+from matplotlib.colors import to_hex
 
 #: Each colour keeps its meaning across chapters. Most are from Okabe and Ito's palette.
 COLOURS = {
@@ -21,7 +23,7 @@ COLOURS = {
 
 def shades(count: int) -> list[str]:
     """Give `count` colours, dark to light, for an ordered quantity such as beta or set size."""
-    return list(sns.color_palette("cividis", count + 1).as_hex()[:count])
+    return [to_hex(colour) for colour in plt.get_cmap("cividis")(np.linspace(0, 0.9, count))]
 
 
 def setup() -> None:

@@ -27,6 +27,9 @@ MEASURES = {
     "rt": "Response time (ms)",
 }
 
+#: ``contrasts[condition][label]`` is an expression in the choice proportions: ``S2_A1 - S2_A3``.
+Contrasts = Mapping[str, Mapping[str, str]]
+
 
 def draw_design(trials: pd.DataFrame) -> Figure:
     """Draw each condition's reward table, and the marginal of the best policy."""
@@ -97,20 +100,21 @@ def draw_measures(sources: Mapping[str, pd.DataFrame]) -> Figure:
 
 
 def draw_contrasts(
-    sources: Mapping[str, pd.DataFrame], contrasts: Mapping[str, str], ylabel: str
+    sources: Mapping[str, pd.DataFrame], contrasts: Contrasts, ylabel: str
 ) -> Figure:
-    """Draw expressions in the choice proportions by condition, with one panel for each source.
-
-    `contrasts` maps a tick label to an expression such as ``"S2_A1 - S2_A3"``.
-    """
+    """Draw contrasts of the choice proportions by condition, with one panel for each source."""
     fig, axes = plt.subplots(1, len(sources), figsize=(8, 2.9), sharey=True)
     for ax, (source, measures) in zip(axes, sources.items(), strict=True):
-        values = {label: measures.eval(expression) for label, expression in contrasts.items()}
-        rows = pd.concat(values, names=["contrast"]).rename("value").reset_index()
+        values = {
+            (condition, label): measures.loc[condition].eval(expression)
+            for condition in CONDITIONS
+            for label, expression in contrasts[condition].items()
+        }
+        rows = pd.concat(values, names=["condition", "contrast"]).rename("value").reset_index()
         _bars(ax, rows, "contrast", "value", "condition", legend=ax is axes[0])
         ax.axhline(0, color=COLOURS["guide"], linewidth=0.8)
-        ax.set(title=source, xlabel="State and actions", ylabel=ylabel)
-    sns.move_legend(axes[0], "best", title=None, ncols=2)
+        ax.set(title=source, xlabel="State and action", ylabel=ylabel)
+    sns.move_legend(axes[0], "upper left", title=None, ncols=2)
     return fig
 
 
@@ -141,13 +145,13 @@ def report_measures(
 
 
 def report_biases(
-    card: Scorecard, task: str, contrasts: Mapping[str, str], tests: Mapping[str, Sequence[TTest]]
+    card: Scorecard, task: str, contrasts: Contrasts, tests: Mapping[str, Sequence[TTest]]
 ) -> None:
     """Record the tests of each contrast in Q2, and show them beside ours of Q1."""
-    for expression, test in zip(contrasts.values(), tests["Q2"], strict=True):
+    for expression, test in zip(contrasts["Q2"].values(), tests["Q2"], strict=True):
         pair = re.sub(r"(S\d)_(A\d) - S\d_(A\d)", r"\1 P(\2)-P(\3)", expression)
         card.record_test(f"{task} Q2 {pair}", test)
-    labels = [label.replace("\n", ": ") for label in contrasts]
+    labels = [label.replace("\n", ": ") for label in contrasts["Q2"]]
     columns = {"Q2 (as published)": tests["Q2"], "Q1 (our addition)": tests["Q1"]}
     table(pd.DataFrame({"Contrast": labels} | {k: list(map(str, v)) for k, v in columns.items()}))
 

@@ -24,7 +24,7 @@ def load(name: str, **options: Any) -> pd.DataFrame:
     path = TABLES / "results" / name
     if not path.exists():
         raise FileNotFoundError(f"data/results/{name} is missing. `make reproduce` recomputes it.")
-    return pd.read_csv(path, float_precision="round_trip", **options)
+    return pd.read_csv(path, **options)
 
 
 def published(chapter: str) -> pd.DataFrame:

@@ -1,0 +1,125 @@
+"""The build and the slow jobs, on a small book in a temporary folder."""
+
+import joblib
+import nbformat
+import pandas as pd
+import pytest
+
+from pcutils.data import sources
+from tools import build, checkpoint, notebook
+from tools.execute import ChapterError, refresh
+
+
+@pytest.fixture
+def chapter(tmp_path, monkeypatch):
+    monkeypatch.delenv("PCUTILS_DATA", raising=False)
+
+    def write(name, *cells):
+        path = tmp_path / f"{name}.ipynb"
+        content = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(c) for c in cells])
+        content.metadata.language_info = {"name": "python"}
+        nbformat.write(content, path)
+        return path
+
+    return write
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [("1/0", "ZeroDivisionError"), ("import warnings; warnings.warn('stray')", "stray")],
+)
+def test_a_failure_names_the_chapter_and_cell_and_changes_nothing(chapter, source, message):
+    path = chapter("broken", "x = 1", source)
+    before = path.read_bytes()
+    with pytest.raises(ChapterError, match=rf"(?s)broken.ipynb .* cell 2.*{message}"):
+        refresh(path)
+    assert path.read_bytes() == before
+
+
+def test_a_rerun_makes_no_diff(chapter):
+    draw = "fig, ax = plt.subplots(); book.figure(fig, '**Empty.**', 'Empty axes.'); print(1)"
+    path = chapter("steady", "import matplotlib.pyplot as plt; from pcutils import book", draw)
+    refresh(path)
+    first = path.read_bytes()
+    refresh(path)
+    assert b"image/png" in first
+    assert path.read_bytes() == first
+
+
+def test_an_edit_saved_during_a_run_is_kept(chapter, tmp_path):
+    path = chapter("edited", f"open({str(tmp_path / 'edited.ipynb')!r}, 'w').write('my edit')")
+    with pytest.raises(ChapterError, match="was saved while it ran"):
+        refresh(path)
+    assert path.read_text() == "my edit"
+
+
+def test_a_simulated_cohort_never_reaches_the_book(chapter, simulated_data):
+    with pytest.raises(ChapterError, match="simulated"):
+        refresh(chapter("any", "1"))
+    with pytest.raises(ChapterError, match="simulated"):
+        build.find_data(strict=False)
+
+
+def test_only_an_edited_chapter_is_executed_again(chapter, tmp_path, monkeypatch):
+    monkeypatch.setattr(build, "NOTEBOOKS", tmp_path)
+    monkeypatch.setattr(build, "STAMPS", tmp_path / "stamps")
+    chapter("one", "1"), chapter("two", "2")
+    assert all("executed" in build.update(name, []) for name in ("one", "two"))
+    chapter("two", "3")
+    assert build.update("one", []) == "one: up to date"
+    assert "executed" in build.update("two", [])
+
+
+def test_unreachable_data_falls_back_unless_strict_or_edited(chapter, tmp_path, monkeypatch):
+    def unreachable(name):
+        raise sources.DataUnreachableError(name)
+
+    monkeypatch.setattr(sources, "locate", unreachable)
+    monkeypatch.setattr(build, "NOTEBOOKS", tmp_path)
+    monkeypatch.setattr(build.gather, "chapters", lambda: ["theory", "people"])
+    assert build.find_data(strict=False) == []
+    with pytest.raises(sources.DataUnreachableError):
+        build.find_data(strict=True)
+
+    chapter("theory", "1")
+    path = chapter("people", "pcutils.load_tasks()")
+    with pytest.raises(ChapterError, match="people.ipynb has changed"):
+        build.stored_chapters()
+    content = notebook.read(path)
+    notebook.normalise(content)
+    path.write_bytes(notebook.to_bytes(content))
+    assert build.stored_chapters() == ["people"]
+
+
+def test_a_slow_job_resumes_and_then_starts_afresh(tmp_path, monkeypatch):
+    monkeypatch.setattr(checkpoint, "CHECKPOINTS", tmp_path)
+    calls = []
+
+    def square(x):
+        calls.append(x)
+        if calls == [1, 2]:
+            raise KeyboardInterrupt
+        return x * x
+
+    tasks = [(1,), (2,), (3,)]
+    with joblib.parallel_config("sequential"):
+        with pytest.raises(KeyboardInterrupt):
+            checkpoint.run("job", square, tasks)
+        assert checkpoint.run("job", square, tasks) == [1, 4, 9]
+        assert calls == [1, 2, 2, 3]
+        checkpoint.clear()
+        checkpoint.run("job", square, tasks)
+    assert calls[4:] == [1, 2, 3]
+
+
+def test_an_interrupted_save_leaves_the_old_file(tmp_path, monkeypatch):
+    def interrupted(path, content):
+        path.write_text("half")
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(checkpoint, "RESULTS", tmp_path)
+    checkpoint.save("table.csv", pd.DataFrame({"x": [1]}))
+    monkeypatch.setattr(type(tmp_path), "write_bytes", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        checkpoint.save("table.csv", pd.DataFrame({"x": [2]}))
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["x\n1\n"]

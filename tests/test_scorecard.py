@@ -1,0 +1,83 @@
+"""Verdicts, and the scorecard's agreement with what is printed and what the chapters hold."""
+
+from types import SimpleNamespace
+
+import pandas as pd
+import pytest
+
+from pcutils.book import Scorecard, robustness
+from pcutils.book.scorecard import verdict
+from pcutils.data import results
+from tools import gather
+from tools.files import ROOT
+
+
+def stored(kind):
+    return results.load(f"{kind}.csv", dtype=str, keep_default_na=False)
+
+
+@pytest.mark.parametrize(
+    ("published", "ours", "tolerance", "expected"),
+    [
+        ("0.250", 0.2504, None, "matches"),
+        ("0.250", 0.2506, None, "last digit"),
+        ("0.250", 0.2516, None, "differs"),
+        ("0.25", 0.2516, None, "matches"),
+        ("-4.853", 4.853, None, "differs"),
+        ("<0.001", 0.00099, None, "matches"),
+        ("<1e-10", 1.7e-10, None, "differs"),
+        (">0.5", 0.6, None, "matches"),
+        ("2.5e-6", 2.58e-6, None, "last digit"),
+        ("200", 199, None, "differs"),
+        ("0.595", 0.55, 0.05, "matches"),
+        ("0.595", 0.54, 0.05, "differs"),
+    ],
+)
+def test_verdict(published, ours, tolerance, expected):
+    assert verdict(published, ours, tolerance) == expected
+
+
+def test_robustness():
+    above, across = SimpleNamespace(low=0.1, high=0.3), SimpleNamespace(low=-0.1, high=0.3)
+    assert robustness([above, above], +1) == "holds"
+    assert robustness([above, across], +1) == "weakens"
+    assert robustness([above, across], -1) == "does not hold"
+
+
+def test_a_chapter_cannot_skip_or_invent_a_result():
+    with pytest.raises(ValueError, match="has no recorded value"):
+        Scorecard("task3").show()
+    with pytest.raises(KeyError, match="not in this chapter"):
+        Scorecard("task3").record("made up", 1)
+
+
+def test_every_printed_result_has_its_row_and_its_verdict():
+    files = sorted((ROOT / "data" / "published").glob("*.csv"))
+    printed = pd.concat(results.published(path.stem).assign(chapter=path.stem) for path in files)
+    keys = ["chapter", "paper", "where", "quantity", "published"]
+    rows = printed.merge(stored("scorecard"), "outer", keys, indicator=True, validate="1:1")
+    assert rows.loc[rows["_merge"] != "both", "quantity"].tolist() == [], "run `make book`"
+    for row in rows.itertuples():
+        if row.unchecked:
+            assert (row.verdict, row.note) == ("not checkable", row.unchecked)
+        else:
+            tolerance = float(row.tolerance) if row.tolerance else None
+            assert row.verdict == verdict(row.published, float(row.reproduced), tolerance)
+
+
+@pytest.mark.parametrize("kind", gather.COLUMNS)
+def test_the_gathered_tables_are_what_the_notebooks_hold(kind):
+    assert stored(kind).to_dict("records") == gather.collect(kind).to_dict("records")
+
+
+def test_lai2024_agrees_with_the_independent_recomputation():
+    path = ROOT.parent / "shared" / "reference" / "lai2024_published.csv"
+    if not path.exists():
+        pytest.skip("the independent recomputation is not at hand")
+    theirs = pd.read_csv(path, dtype={"published": str})
+    rows = theirs.merge(stored("scorecard"), on=["quantity", "published"], validate="1:1")
+    assert len(rows) == len(theirs)
+    assert list(rows["reproduced"].astype(float)) == pytest.approx(
+        list(rows["recomputed"]), rel=2e-6, abs=0
+    )
+    assert (rows["verdict"] == "matches").equals(rows["agrees"] == "yes")

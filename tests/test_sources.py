@@ -1,0 +1,109 @@
+"""Downloads, against a loopback server, and the checks on a local folder."""
+
+import hashlib
+import socket
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+import pcutils
+from pcutils.data import sources
+from tests.cohort import lai2024
+
+NAME = "lai2024/data_final.mat"
+CONTENT = b"the original file" * 1000
+
+
+@pytest.fixture
+def cache(tmp_path, monkeypatch):
+    monkeypatch.delenv("PCUTILS_DATA", raising=False)
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    monkeypatch.setattr(sources.pooch, "os_cache", lambda _: tmp_path)
+    monkeypatch.setitem(sources.FILES, NAME, ("unused", hashlib.sha256(CONTENT).hexdigest()))
+    return lambda: [path for path in tmp_path.rglob("*") if path.is_file()]
+
+
+@pytest.fixture
+def mirror(cache, monkeypatch):
+    reply = SimpleNamespace(status=200, body=CONTENT, length=None, requests=[])
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            reply.requests.append(self.path)
+            self.send_response(reply.status)
+            self.send_header("Content-Length", reply.length or len(reply.body))
+            self.end_headers()
+            self.wfile.write(reply.body)
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        monkeypatch.setenv("PCUTILS_MIRROR", f"http://127.0.0.1:{server.server_port}/files/")
+        yield reply
+        server.shutdown()
+
+
+def test_a_file_is_downloaded_once(mirror):
+    assert sources.locate(NAME).read_bytes() == sources.locate(NAME).read_bytes() == CONTENT
+    assert mirror.requests == [f"/files/{NAME}"]
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        {"status": 404},
+        {"body": b"another file"},
+        {"body": CONTENT[:99]},
+        {"body": CONTENT[:99], "length": len(CONTENT)},
+    ],
+    ids=["missing", "wrong", "truncated", "cut off"],
+)
+def test_a_bad_download_is_named_and_not_kept(mirror, cache, reply):
+    vars(mirror).update(reply)
+    with pytest.raises(sources.DataError, match=rf"{NAME}.*PCUTILS_DATA") as caught:
+        sources.locate(NAME)
+    assert not isinstance(caught.value, sources.DataUnreachableError)
+    assert cache() == []
+
+
+def test_a_damaged_cache_is_replaced_or_emptied(mirror, cache):
+    sources.locate(NAME).write_bytes(b"damaged")
+    assert sources.locate(NAME).read_bytes() == CONTENT
+    sources.locate(NAME).write_bytes(b"damaged")
+    mirror.status = 503
+    with pytest.raises(sources.DataUnreachableError):
+        sources.locate(NAME)
+    assert cache() == []
+
+
+@pytest.mark.parametrize("listening", [False, True], ids=["refused", "silent"])
+def test_a_server_that_does_not_answer_is_unreachable(cache, monkeypatch, listening):
+    monkeypatch.setattr(sources, "TIMEOUT", (0.2, 0.2))
+    with socket.socket() as server:
+        server.bind(("127.0.0.1", 0))
+        if listening:
+            server.listen()
+        monkeypatch.setenv("PCUTILS_MIRROR", f"http://127.0.0.1:{server.getsockname()[1]}")
+        with pytest.raises(sources.DataUnreachableError, match=NAME):
+            sources.locate(NAME)
+
+
+@pytest.mark.parametrize("fault", ["missing", "empty", "truncated", "another file", "too few"])
+def test_a_bad_local_file_is_named_and_left_alone(cohort_folder, tmp_path, monkeypatch, fault):
+    monkeypatch.setenv("PCUTILS_DATA", str(tmp_path))
+    path = tmp_path / NAME
+    path.parent.mkdir()
+    contents = {
+        "empty": b"",
+        "truncated": (cohort_folder / NAME).read_bytes()[:50_000],
+        "another file": (cohort_folder / "lai2024/collinsfrank18.mat").read_bytes(),
+    }
+    if fault == "too few":
+        lai2024.save(path, lai2024.task_records(np.random.default_rng(0))[:150])
+    elif fault in contents:
+        path.write_bytes(contents[fault])
+    with pytest.raises(sources.DataError, match=rf"{NAME}.*unset PCUTILS_DATA"):
+        pcutils.load_tasks()
+    assert path.exists() == (fault != "missing")

@@ -1,0 +1,84 @@
+"""Imports run one way, the manual is complete, and the wheel carries what the chapters read."""
+
+import ast
+import re
+import subprocess
+import sys
+import zipfile
+from graphlib import TopologicalSorter
+from importlib.util import resolve_name
+
+import pytest
+
+import pcutils
+from tools import notebook
+from tools.execute import execute
+from tools.files import NOTEBOOKS, ROOT
+
+LAYERS = {"data": 1, "papers": 2, "book": 3, "report": 4, "cli": 5, "__main__": 6}  # The rest: 0.
+MODULES = {
+    ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
+    for path in (ROOT / "pcutils").rglob("*.py")
+}
+
+
+def imports(path):
+    package = ".".join(path.parent.relative_to(ROOT).parts)
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            base = resolve_name("." * node.level + (node.module or ""), package)
+            names = [f"{base}.{alias.name}" for alias in node.names]
+            yield from (name if name in MODULES else base for name in names)
+
+
+def layer(module):
+    return LAYERS.get([*module.split("."), ""][1], 0)
+
+
+def test_imports_run_one_way():
+    graph = {module: set(imports(path)) for module, path in MODULES.items()}
+    list(TopologicalSorter(graph).static_order())  # raises on a cycle
+    for module, used in graph.items():
+        assert [name for name in used if name in MODULES and layer(name) > layer(module)] == []
+        packages = {name.split(".")[0] for name in used}
+        assert not packages & {"tools", "tests"}
+        if layer(module) < LAYERS["book"]:
+            assert not packages & {"matplotlib", "seaborn", "plotly"}, module
+
+
+def test_the_api_reference_has_every_public_name():
+    listed = re.findall(r":: pcutils\.(\w+)$", (ROOT / "book/api.md").read_text("utf-8"), re.M)
+    assert sorted(listed) == sorted(pcutils.__all__)
+
+
+@pytest.mark.parametrize(
+    ("heading", "figures", "supplements", "others"),
+    [
+        ("Lai", 9, 5, ["Table 1", "Table 2", "Table 3"]),
+        ("Liu", 5, 9, ["S1 Appendix"]),
+    ],
+)
+def test_every_figure_and_table_has_its_place(heading, figures, supplements, others):
+    sections = (ROOT / "book/figures.md").read_text("utf-8").split("\n## ")
+    section = next(text for text in sections if text.startswith(heading))
+    linked = re.findall(r"^\| ([^|]+) \|.*\]\(\.\./notebooks/\w+\.ipynb#", section, re.M)
+    items = [f"Fig {n + 1}" for n in range(figures)] + [f"S{n + 1} Fig" for n in range(supplements)]
+    assert sorted(linked) == sorted(items + others)
+
+
+def test_a_chapter_runs_from_the_wheel(tmp_path, monkeypatch):
+    command = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path]
+    subprocess.run(command, cwd=ROOT, check=True, capture_output=True)
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        wheel.extractall(tmp_path / "installed")
+        packed = {name.partition("_tables/")[2] for name in wheel.namelist()}
+    tables = {path.relative_to(ROOT / "data").as_posix() for path in ROOT.glob("data/*/*.csv*")}
+    assert tables <= packed
+
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "installed"))
+    chapter = notebook.read(NOTEBOOKS / "scorecard.ipynb")
+    next(c for c in chapter.cells if c.cell_type == "code").source += "\nprint(results.TABLES)"
+    (tmp_path / "downloaded.ipynb").write_bytes(notebook.to_bytes(chapter))
+    assert "installed/pcutils/_tables" in str(execute(tmp_path / "downloaded.ipynb").cells)
