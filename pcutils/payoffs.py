@@ -39,7 +39,7 @@ def tasks(trials: Trials, batches: list[Batch], supplied: Lookup | None) -> Iter
         n_unused = 0 if supplied else len(trials.action.texts) - batch.actions.shape[1]
         for i, group in enumerate(batch.groups):
             q = supplied(group, batch.states[i]) if supplied else batch.rewards[i]
-            n_unknown = np.count_nonzero(np.isnan(q)) + n_unused * len(q)
+            n_unknown = int(np.isnan(q).sum()) + n_unused * len(q)
             if not n_unknown:
                 yield Task(group, shares[i], q, q, 0)
                 continue

@@ -141,7 +141,7 @@ def choice_regression(
     # A very weak prior (SD 10) keeps a weight finite when its term predicts perfectly.
     def loss(weights: Floats) -> tuple[float, Floats]:
         value, _, gradients = parts(weights)
-        return value + weights @ weights / 200, gradients.sum(axis=0) + weights / 100
+        return float(value + weights @ weights / 200), gradients.sum(axis=0) + weights / 100
 
     def curvature(weights: Floats) -> Floats:
         _, p, gradients = parts(weights)

@@ -192,7 +192,7 @@ def _gaps(result: pd.DataFrame, trials: Trials, known: Iterable[Task], unit: str
 def _reward_error(trials: Trials, means: np.ndarray) -> tuple[np.ndarray, float]:
     """Return the standard error of each mean reward, and a negligible difference in reward.
 
-    One imaginary best and one worst trial keep a short lucky run from seeming exact.
+    Two imaginary best and two worst trials keep a short lucky run from seeming exact.
     """
     assert trials.reward is not None
     group, reward = trials.group, trials.reward
@@ -200,6 +200,6 @@ def _reward_error(trials: Trials, means: np.ndarray) -> tuple[np.ndarray, float]
         group, reward = group[~unknown], reward[~unknown]
     worst, best = reward.min(), reward.max()
     squares = np.bincount(group, (reward - means[group]) ** 2, len(means))
-    squares += (best - means) ** 2 + (worst - means) ** 2
+    squares += 2 * (best - means) ** 2 + 2 * (worst - means) ** 2
     n = np.bincount(group, minlength=len(means)).clip(1)
     return np.sqrt(squares) / n, 1e-7 * (best - worst) + 1e-12 * max(-worst, best)

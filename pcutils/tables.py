@@ -1,5 +1,6 @@
 """Read a lab's trial file into a table of text."""
 
+import array
 import csv
 import io
 import itertools
@@ -21,6 +22,7 @@ _ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "c
 _SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", r"\t": "\t"}
 _SEPARATORS |= dict.fromkeys(["space", "spaces", "whitespace", r"\s+", r"\s"], " ")
 _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_TOTALS = ("Total", "TOTAL", "Totals", "Grand Total", "Sum", "Mean", "Average")
 _HEADER_WITHIN = 200  # rows
 _SEP_HINT = "If the columns are split wrongly, give the separator with --sep (sep= in Python)."
 
@@ -37,7 +39,7 @@ def read_trials(
 
     Nothing is converted, so ``007``, ``NA`` and ``-1`` stay as they were typed until
     :func:`~pcutils.summarize` is told what they mean. Titles above the header, empty rows,
-    repeats of the header and notes below the table are skipped.
+    repeats of the header and notes or totals below the table are skipped.
 
     Parameters
     ----------
@@ -100,8 +102,8 @@ def _text_rows(raw: bytes, sep: str | None, encoding: str | None) -> Iterator[Ro
     ).best()
     if match is None or "\0" in (text := str(match)):
         raise ValueError(
-            "This is not a text table or a workbook. Export it as CSV or, if it is text, name "
-            "its encoding with --encoding (encoding= in Python)."
+            "This is not a text table or a workbook: it holds null bytes or others that are not "
+            "text. Export it as CSV, or name its encoding with --encoding (encoding= in Python)."
         )
     lines = io.StringIO(text, newline=None)
     sample = "".join(itertools.islice(lines, _HEADER_WITHIN))[:50_000]
@@ -112,13 +114,12 @@ def _text_rows(raw: bytes, sep: str | None, encoding: str | None) -> Iterator[Ro
         raise ValueError(f"The separator must be one character, 'tab' or 'space', not {sep!r}.")
     dialect = clevercsv.Sniffer().sniff(sample, [sep] if sep else list(",\t;| "))
     sep = sep or (dialect and dialect.delimiter) or ","
-    # A sample with no quotation mark says nothing about the rest of the file.
-    quote = dialect.quotechar if dialect and '"' in sample else '"'
+    # E-Prime writes quotation marks as they are, with no escape, between tabs.
+    bare_quotes = sep == "\t" and '"' in sample and not (dialect and dialect.quotechar == '"')
     reader = csv.reader(
         (line.strip().replace("\t", " ") for line in lines) if sep == " " else lines,
         delimiter=sep,
-        quotechar=quote or None,
-        quoting=csv.QUOTE_MINIMAL if quote else csv.QUOTE_NONE,
+        quoting=csv.QUOTE_NONE if bare_quotes else csv.QUOTE_MINIMAL,
         skipinitialspace=True,
         strict=True,
     )
@@ -140,18 +141,17 @@ class _Unaligned(list[str]):
 
 def _sheet_rows(raw: bytes, sheet: str | None, columns: Sequence[str] | None) -> Iterator[Row]:
     try:
-        book = python_calamine.load_workbook(io.BytesIO(raw))
-        if sheet is not None and sheet not in book.sheet_names:
-            raise ValueError(f"No sheet {sheet!r}. The sheets are {listing(book.sheet_names)}.")
-        sheets = {
-            name: [
-                (line, [_cell_text(cell) for cell in row])
-                for line, row in enumerate(book.get_sheet_by_name(name).to_python(False), 1)
-            ]
-            for name in ([sheet] if sheet else book.sheet_names)
-        }
+        book = pd.read_excel(
+            io.BytesIO(raw), None, header=None, dtype=object, na_filter=False, engine="calamine"
+        )
     except python_calamine.CalamineError as error:
         raise ValueError(f"This is not a workbook that can be read ({error}).") from None
+    if sheet is not None and sheet not in book:
+        raise ValueError(f"No sheet {sheet!r}. The sheets are {listing(book)}.")
+    sheets = {
+        name: list(enumerate(book[name].map(str).to_numpy().tolist(), start=1))
+        for name in ([sheet] if sheet else book)
+    }
     tables = [name for name, rows in sheets.items() if sum(_filled(c) > 1 for _, c in rows) > 1]
     named = [name for name in tables if _naming_row(sheets[name], columns) is not None]
     if len(tables := named or tables) > 1:
@@ -159,14 +159,7 @@ def _sheet_rows(raw: bytes, sheet: str | None, columns: Sequence[str] | None) ->
             f"Several sheets hold a table: {listing(tables)}. Choose one with --sheet "
             "(sheet= in Python)."
         )
-    return iter(sheets[tables[0]] if tables else [])
-
-
-def _cell_text(cell: object) -> str:
-    """Spell a cell as Excel shows it: 1, not 1.0."""
-    if isinstance(cell, float) and cell.is_integer():
-        return str(int(cell))
-    return str(cell).upper() if isinstance(cell, bool) else str(cell)
+    return iter(sheets[tables[0] if tables else max(sheets, key=lambda name: len(sheets[name]))])
 
 
 def _filled(cells: list[str]) -> int:
@@ -206,19 +199,30 @@ def _table(rows: Iterator[Row], columns: Sequence[str] | None) -> pd.DataFrame:
         raise ValueError(f"{error} {_SEP_HINT}") from None
     keep = [i for i, name in enumerate(header) if name and (not columns or name in names)]
 
-    skipped = {"above the header": start, "empty": 0, "repeated header": 0, "note at the end": 0}
+    skipped = {
+        "above the header": start,
+        "empty": 0,
+        "repeated header": 0,
+        "note or total at the end": 0,
+    }
     body = _body(itertools.chain(top[start + 1 :], rows), header, skipped)
-    lines, chunks = [], []
-    while chunk := list(itertools.islice(body, 5_000)):
-        cells = np.array([cells for _, cells in chunk], dtype=object)[:, keep]
+    lines, chunks = array.array("q"), []
+    while True:
+        flat: list[str] = []
+        for line, cells in itertools.islice(body, 5_000):
+            lines.append(line)
+            flat += cells
+        if not flat:
+            break
         # Equal cells share one string, which keeps a long file small in memory.
-        codes, texts = pd.factorize(cells.ravel())
+        codes, texts = pd.factorize(
+            np.array(flat, object).reshape(-1, len(header))[:, keep].ravel()
+        )
         texts = np.array([text.strip() for text in texts], dtype=object)
-        chunks.append(texts[codes].reshape(cells.shape))
-        lines.append(np.array([line for line, _ in chunk]))
+        chunks.append(texts[codes].reshape(-1, len(keep)))
     if not chunks:
         raise ValueError("There are no rows below the header.")
-    index = pd.Index(np.concatenate(lines), name="line")
+    index = pd.Index(np.array(lines), name="line")
     table = pd.DataFrame(np.concatenate(chunks), index, [header[i] for i in keep], dtype=str)
     table.attrs["skipped"] = {reason: n for reason, n in skipped.items() if n}
     return table
@@ -226,26 +230,34 @@ def _table(rows: Iterator[Row], columns: Sequence[str] | None) -> pd.DataFrame:
 
 def _body(rows: Iterator[Row], header: list[str], skipped: dict[str, int]) -> Iterator[Row]:
     """Yield the rows of data, each as wide as the header, and count the others in ``skipped``."""
-    width, first = len(header), header[0]
+    width, names = len(header), set(header) - {""}
+    last = next(name for name in reversed(header) if name)
     held: list[Row] = []  # rows that are notes if no data follow them
+    totals = set(_TOTALS)  # less any that turn out to be labels
     after_gap = False
     for line, cells in rows:
-        if not "".join(cells).strip():
+        if not (text := "".join(cells)).strip():
             skipped["empty"] += 1
             after_gap = True
-        elif first in cells[0] and {c.strip('\ufeff "') for c in cells} >= set(header) - {""}:
-            if [c.strip('\ufeff "') for c in cells[:width]] != header:
+        elif last in text and names <= set(bare := [cell.strip('\ufeff "') for cell in cells]):
+            if bare[:width] != header:
                 raise ValueError(f"Line {line} starts another table with other columns.")
             skipped["repeated header"] += 1
-        elif width > 1 and (len(cells) == 1 or after_gap and not "".join(cells[1:]).strip()):
+        elif (
+            (len(cells) == 1 < width)
+            or (after_gap and width > 1 and not "".join(cells[1:]).strip())
+            or (cells[0] in totals and "" in cells)
+        ):
             held.append((line, cells))
         else:
+            totals.discard(cells[0])
             if held:
+                totals -= {cells[0] for _, cells in held}
                 yield from (_fit(*row, width) for row in held)
                 held.clear()
             after_gap = False
             yield (line, cells) if len(cells) == width else _fit(line, cells, width)
-    skipped["note at the end"] = len(held)
+    skipped["note or total at the end"] = len(held)
 
 
 def _fit(line: int, cells: list[str], width: int) -> Row:

@@ -175,7 +175,7 @@ def _groups(table: pd.DataFrame, by: list[Hashable], kept: Mask) -> tuple[Codes,
         labels = Labels.of(table[name]).take(kept)
         if (empty := labels.rows(labels.spelled([""]))).any():
             raise ValueError(
-                f"Column {name!r} is empty on {empty.sum():,} trials (first at "
+                f"Column {name!r} is empty on some trials (first at "
                 f"{_first(table.index[kept], empty)}), so their group is unknown. Fill it in, or "
                 f"leave them out with --where \"{name} != ''\" (where= in Python)."
             )

@@ -17,7 +17,8 @@ def complexity_interval(counts: NDArray, unit: str = "bits") -> tuple[NDArray, N
 
     The standard error is the jackknife's, with two repairs. Two imaginary trials in each state
     keep it from vanishing when a short block happens to hold no error. A second-order term keeps
-    it from vanishing at chance, where the estimate behaves like a chi-square.
+    it from vanishing at chance, where the estimate behaves like a chi-square; the upper limit also
+    allows for that distribution's skew.
     """
     estimate = from_counts(counts, unit="nats")
     if counts.shape[-1] == 1:  # another action was possible, though never seen
@@ -36,9 +37,10 @@ def complexity_interval(counts: NDArray, unit: str = "bits") -> tuple[NDArray, N
     influence -= (weights * influence).sum(cells, keepdims=True)
     n = counts.sum(cells)
     variance = (weights * influence**2).sum(cells) / np.maximum(n - 1, 1)
-    margin = Z95 * np.sqrt(variance + (n_states - 1) * (n_actions - 1) / (4.0 * n**2))
-    high = np.minimum(estimate + margin, np.log(n_states))
-    return (estimate - margin) / nats_per(unit), high / nats_per(unit)
+    margin = Z95 * np.sqrt(variance + (n_states - 1) * (n_actions - 1) / (2.0 * n**2))
+    low = np.maximum(estimate - margin, np.minimum(estimate, 0))
+    high = np.minimum(estimate + margin + Z95**2 / (2 * n), np.log(n_states))
+    return low / nats_per(unit), high / nats_per(unit)
 
 
 def shuffle_test(counts: NDArray, shuffles: int, seed: int) -> float:
@@ -59,5 +61,5 @@ def shuffle_test(counts: NDArray, shuffles: int, seed: int) -> float:
     as_high, step = 0, max(1, 1_000_000 // counts.size)
     for done in range(0, shuffles, step):
         tables = shuffled.rvs(min(step, shuffles - done), random_state=rng)
-        as_high += np.count_nonzero(xlogy(tables, tables).sum(axis=(1, 2)) >= observed)
+        as_high += int(np.sum(xlogy(tables, tables).sum(axis=(1, 2)) >= observed))
     return (1 + as_high) / (1 + shuffles)

@@ -1,0 +1,145 @@
+"""The ``pcutils`` command."""
+
+import argparse
+import signal
+import sys
+from collections.abc import Sequence
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+_EXAMPLES = """\
+examples:
+  one row for each participant and condition, where -1 marks a miss:
+    pcutils report trials.csv --state stimulus --action key --reward points \\
+        --by participant condition --missed -1 --out results
+
+  a PsychoPy file for each participant, learning phase only, with response times:
+    pcutils report data/*.csv --state image --action resp.keys --reward resp.corr \\
+        --rt resp.rt --missed None --where "phase == learning" --out results
+
+  rewards written as words, a known correct action, and the learning models:
+    pcutils report trials.xlsx --state cue --action response --reward feedback \\
+        --rewards correct=1 wrong=0 --correct answer --by subject block --fit --out results
+"""
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run the command, and give its exit status: 2 for bad input, 1 for any other failure."""
+    options = vars(_parser().parse_args(arguments))
+    out = options.pop("out")
+    # Leave by an exception, so that the kernel is stopped and unfinished files are removed.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        from .report.run import check_folder, run
+
+        parameters = _checked(options)
+        check_folder(out, [*parameters["files"], *filter(None, [parameters["q_file"]])])
+        written = run(parameters, out)
+    except (ValueError, OSError, RuntimeError) as error:
+        print(f"pcutils: error: {error}", file=sys.stderr)
+        return 1 if isinstance(error, RuntimeError) else 2
+    except KeyboardInterrupt:
+        print("pcutils: interrupted. Earlier results are unchanged.", file=sys.stderr)
+        return 130
+    print("Wrote", ", ".join(map(str, written)))
+    if written[-1].name != "report.ipynb":
+        print(f"{out / 'report.ipynb'} has been edited, so it was left as it is.")
+    return 0
+
+
+def _checked(options: dict[str, Any]) -> dict[str, Any]:
+    """Give the notebook's parameters, having read the trials once so that bad input stops here."""
+    from . import filters
+    from .payoffs import supplied_q, tasks
+    from .report import inputs
+    from .tally import tally
+    from .trials import clean
+
+    options["files"] = [str(path.resolve()) for path in options["files"]]
+    options["q_file"] = options["q_file"] and str(options["q_file"].resolve())
+    options["rewards"] = dict(options["rewards"])
+    roles = ["state", "action", "reward", "rt", "correct", "participant", "condition"]
+    columns = [options[role] for role in roles] + options["by"]
+    columns += [rule.column for rule in filters.parse(options["where"])]
+    options["columns"] = [name for name in dict.fromkeys(columns) if name is not None]
+
+    def pick(*names: str) -> dict[str, Any]:
+        return {name: options[name] for name in names}
+
+    trials = inputs.read_files(**pick("files", "columns", "sep", "encoding", "sheet"))
+    options |= inputs.design(trials, **pick("by", "participant", "condition"))
+    reading = pick("by", "missed", "rt", "where", "no_state", "rewards", "decimal")
+    used = clean(trials, **pick("state", "action", "reward"), **reading)
+    q = inputs.read_q(options["q_file"], options["state"])
+    for _ in tasks(used, tally(used), supplied_q(trials, used, q, options["correct"])):
+        pass  # Each group's reward table is checked as it is found.
+    del options["command"]
+    return options
+
+
+def _meaning(text: str) -> tuple[str, float]:
+    word, equals, number = text.rpartition("=")
+    try:
+        return "" if word == "empty" else word, float(number if equals else "")
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"write WORD=NUMBER, not {text!r}") from None
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="pcutils", description="Policy compression analyses.")
+    parser.add_argument("--version", action="version", version=version("pcutils"))
+    report = parser.add_subparsers(dest="command", required=True).add_parser(
+        "report",
+        help="analyse your own trials",
+        usage="%(prog)s FILE ... --state COLUMN --action COLUMN --reward COLUMN --out DIR ...",
+        description="Analyse a table with one row per trial. Writes report.html, summary.csv and\n"
+        "report.ipynb, a notebook that you can edit and run again.",
+        epilog=_EXAMPLES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    column: dict[str, Any] = {"metavar": "COLUMN"}
+    values: dict[str, Any] = {"metavar": "VALUE", "nargs": "*", "action": "extend"}
+    several: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
+
+    add = report.add_argument_group("required").add_argument
+    add("files", metavar="FILE", nargs="+", type=Path, help="text tables or Excel workbooks")
+    add("--state", **column, required=True, help="the stimulus or situation")
+    add("--action", **column, required=True, help="the response")
+    add("--reward", **column, required=True, help="what the response earned")
+    add("--out", metavar="DIR", type=Path, required=True, help="the folder for the results")
+
+    add = report.add_argument_group("the analysis").add_argument
+    add("--by", **column, **several, help="what makes a group: participant, block, condition")
+    add("--participant", **column, help="default: a --by column so named, else the first")
+    add("--condition", **column, help="default: a --by column so named, else the last")
+    add("--rt", **column, help="response times, in any unit")
+    add("--correct", **column, help="the correct action, if reward depends on nothing else")
+    add("--q", metavar="FILE", dest="q_file", type=Path, help="rewards: states by actions")
+    add("--fit", action="store_true", help="also fit and compare the learning models")
+    add("--seed", type=int, default=0, help="seeds the shuffles and the fits (default: 0)")
+
+    add = report.add_argument_group("what the cells mean").add_argument
+    add("--missed", **values, help="actions that mark a miss; with no value, there are none")
+    add("--no-state", **values, help="states that mark a row as no trial; likewise")
+    add(
+        "--rewards",
+        metavar="WORD=NUMBER",
+        type=_meaning,
+        **several,
+        help="what text rewards are worth; the word 'empty' stands for an empty cell",
+    )
+    add(
+        "--where",
+        metavar="FILTER",
+        action="append",
+        default=[],
+        help="keep rows that pass, as in 'phase == learning' or 'trial > 10'; can be repeated",
+    )
+
+    add = report.add_argument_group("only if the command asks for them").add_argument
+    add("--sep", help="the separator: one character, 'tab', or 'space' for runs of spaces")
+    add("--decimal", metavar="MARK", choices=[".", ","], help="the decimal mark: . or ,")
+    add("--encoding", help="the text encoding, such as shift_jis")
+    add("--sheet", help="the sheet of a workbook")
+    return parser

@@ -1,0 +1,199 @@
+import csv
+import json
+import os
+import re
+import subprocess
+import sys
+
+import nbformat
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+from pcutils import cli, summarize
+from pcutils.report import inputs, outputs, run
+from pcutils.report.conditions import compare_conditions
+
+ROLES = ["--state", "cue", "--action", "key", "--reward", "outcome"]
+PEOPLE = ["=1+1", "<script>alert(1)</script>", "007", "Zoë", "@x", "-2"]
+
+
+@pytest.fixture(autouse=True)
+def keep_signal_handlers(monkeypatch):
+    monkeypatch.setattr(cli.signal, "signal", lambda *_: None)
+
+
+def experiment(seed=0):
+    rng = np.random.default_rng(seed)
+    levels = {"Subject": PEOPLE, "pace": [r"$\fast$", "slow"], "trial": range(45)}
+    trials = pd.MultiIndex.from_product(levels.values(), names=levels).to_frame(index=False)
+    cue = rng.integers(3, size=len(trials))
+    knows = rng.random(len(trials)) < np.where(trials["pace"] == "slow", 0.8, 0.3)
+    key = np.where(knows, cue, rng.integers(3, size=len(trials)))
+    return trials.assign(
+        cue=np.array(['<img src="cat.png">', "dog", "owl"])[cue],
+        key=np.where(trials["trial"] == 9, -1, key),
+        answer=cue,
+        outcome=np.where(key == cue, "win", "lose"),
+        time=rng.uniform(0.3, 0.9, len(trials)).round(3),
+    )
+
+
+@pytest.fixture(scope="module")
+def report(tmp_path_factory):
+    """Run the whole command once, for a user with a broken kernel and an edited notebook."""
+    home = tmp_path_factory.mktemp("a {user}'s home")
+    experiment().to_csv(home / "trials.csv", sep=";", decimal=",", index=False, encoding="utf-16")
+    kernel = home / "jupyter" / "kernels" / "python3"
+    kernel.mkdir(parents=True)
+    spec = {"argv": [str(home / "gone")], "display_name": "Broken", "language": "python"}
+    (kernel / "kernel.json").write_text(json.dumps(spec))
+    (home / "out").mkdir()
+    (home / "out" / "report.ipynb").write_text("my work")
+    options = (
+        "--by pace subject --missed -1 --rewards win=1 lose=0 --rt time --correct answer --fit"
+    )
+    command = [sys.executable, "-c", "import sys, pcutils.cli; sys.exit(pcutils.cli.main())"]
+    command += [
+        "report",
+        "trials.csv",
+        *ROLES,
+        *options.split(),
+        "--where",
+        "trial>0",
+        "--out",
+        "out",
+    ]
+    environment = os.environ | {"JUPYTER_PATH": str(home / "jupyter")}
+    done = subprocess.run(command, cwd=home, env=environment, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+    return home / "out"
+
+
+def test_the_summary_is_the_librarys_and_holds_no_formula(report):
+    written = pd.read_csv(report / "summary.csv", dtype={"Subject": str})
+    expected = summarize(
+        *(experiment(), "cue", "key", "outcome", ["pace", "Subject"], -1),
+        **{"rt": "time", "correct": "answer", "rewards": {"win": 1, "lose": 0}, "where": "trial>0"},
+    )
+    pd.testing.assert_frame_equal(written.iloc[:, 2:], expected.iloc[:, 2:], check_dtype=False)
+    assert set(written["Subject"]) == {"'=1+1", "'@x", *PEOPLE[1:4], "-2"}
+
+
+def test_the_page_is_complete_self_contained_and_inert(report):
+    page = (report / "report.html").read_text("utf-8")
+    assert "<script" not in page and "&lt;script&gt;alert(1)" in page
+    addresses = re.findall(r'<[^>]*(?:src|href)="([^"]*)', page)
+    assert len(addresses) == 3 and all(address.startswith("data:") for address in addresses)
+    assert str(report.parent) not in page
+    for words in [
+        "516 answered trials in 12 groups, leaving out 12",
+        "filtered out by trial &gt; 0",
+        "linear mixed models",
+        "conditional logistic regression",
+        "rlwm_free",
+        "Rigoux, L.",
+    ]:
+        assert words in page
+
+
+def test_an_edited_notebook_is_kept_and_an_unedited_one_is_replaced(report, tmp_path):
+    names = {"report.html", "summary.csv", "report.ipynb", "report-2.ipynb"}
+    assert {path.name for path in report.iterdir()} == names
+    assert (report / "report.ipynb").read_text() == "my work"
+    run.check_folder(report, [])
+    notebook = nbformat.read(report / "report-2.ipynb", 4)
+    nbformat.write(notebook, tmp_path / "report.ipynb")
+    assert run._free_name(tmp_path).name == "report.ipynb"
+    notebook.cells[-1].source += "\nsummary.describe()"
+    nbformat.write(notebook, tmp_path / "report.ipynb")
+    assert run._free_name(tmp_path).name == "report-2.ipynb"
+
+
+def test_a_failed_run_leaves_earlier_results(tmp_path):
+    (tmp_path / "summary.csv").write_text("earlier")
+    with pytest.raises(RuntimeError, match="FileNotFoundError"):
+        run.run({"files": [str(tmp_path / "gone.csv")]}, tmp_path)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
+
+
+GOOD = "--missed --rewards win=1 lose=0"
+
+
+@pytest.mark.parametrize(
+    "name, options, message",
+    [
+        ("trials.csv", "--rewards win=1 lose=0", "say --missed -1"),
+        ("trials.csv", "--missed", "--rewards"),
+        ("trials.csv", f"{GOOD} --by person", "No column 'person'. The columns are 'Subject'"),
+        ("trials.csv", f"{GOOD} --q absent.csv", "absent.csv"),
+        ("summary.csv", GOOD, "overwrite its input"),
+        ("report.html", GOOD, "overwrite its input"),
+    ],
+)
+def test_bad_input_stops_before_anything_is_written(tmp_path, capsys, name, options, message):
+    experiment().to_csv(path := tmp_path / name, index=False)
+    before = path.read_bytes()
+    assert cli.main(["report", str(path), *ROLES, *options.split(), "--out", str(tmp_path)]) == 2
+    assert message in capsys.readouterr().err
+    assert [file.read_bytes() for file in tmp_path.iterdir()] == [before]
+
+
+def test_another_programs_summary_is_not_overwritten(tmp_path):
+    (tmp_path / "summary.csv").write_text("age,mean\n")
+    with pytest.raises(ValueError, match="not as a report left it"):
+        run.check_folder(tmp_path, [])
+
+
+def test_every_example_in_the_help_parses():
+    import shlex
+
+    examples = re.findall(r"pcutils (report .*)", cli._EXAMPLES.replace("\\\n", ""))
+    assert [cli._parser().parse_args(shlex.split(e)).out.name for e in examples] == ["results"] * 3
+
+
+@pytest.mark.parametrize("label", ["=A1", "+1+1", "-1+A1", "@SUM(1)", "\t=A1"])
+def test_formulas_are_defused_in_cells_and_headers(tmp_path, label):
+    outputs.write_summary(pd.DataFrame({label: [label], "gap": [-0.5]}), tmp_path / "s.csv")
+    rows = list(csv.reader((tmp_path / "s.csv").read_text().splitlines()))
+    assert rows == [[f"'{label}", "gap"], [f"'{label}", "-0.5"]]
+
+
+@pytest.mark.parametrize(
+    "by, expected",
+    [
+        ([], (["source_file"], "source_file", None)),
+        (["pace"], (["source_file", "pace"], "source_file", "pace")),
+        (["pace", "subject"], (["pace", "subject"], "subject", "pace")),
+    ],
+)
+def test_files_are_never_pooled(tmp_path, by, expected):
+    for i, (_, own) in enumerate(experiment().groupby("Subject")):
+        (tmp_path / str(i)).mkdir()
+        own.rename(columns=str.upper if i else str).to_csv(tmp_path / str(i) / "events.csv")
+    trials = inputs.read_files(sorted(tmp_path.glob("*/*.csv")), ["cue", *by])
+    assert len(trials) == 540 and trials["source_file"].nunique() == 6
+    assert tuple(inputs.design(trials, by, None, None).values()) == expected
+
+
+def blocks(within):
+    rng = np.random.default_rng(0)
+    who = np.arange(48) // 6
+    condition = np.arange(48) % 2 if within else who % 2
+    complexity = rng.normal(size=8)[who] + 0.3 * condition + rng.normal(0, 0.3, 48)
+    return pd.DataFrame({"who": who, "c": condition, "complexity": complexity, "n_trials": 9})
+
+
+@pytest.mark.parametrize("within, test", [(True, stats.ttest_rel), (False, stats.ttest_ind)])
+def test_two_conditions_give_the_classical_test_of_participants_means(within, test):
+    summary = blocks(within).assign(reward=1.0)
+    result = compare_conditions(summary, "who", "c")
+    means = summary.groupby(["c", "who"])["complexity"].mean()
+    expected = test(means[1], means[0])
+    assert result.loc[0, ["df", "p", "low", "high"]].tolist() == pytest.approx(
+        [expected.df, expected.pvalue, *expected.confidence_interval()], rel=1e-3
+    )
+    assert result.attrs["skipped"] == [
+        "reward is not compared. It does not vary between participants."
+    ]

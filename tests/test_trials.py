@@ -1,0 +1,161 @@
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from pcutils import read_trials, summarize
+from pcutils.trials import clean
+
+FIELD = Path(__file__).parents[2] / "shared" / "field"
+
+
+def table(state="x y x y", action="f j f j", reward="1 0 1 1", **more):
+    """Make a table of text from words, with _ for an empty cell."""
+    columns = {"state": state, "action": action, "reward": reward} | more
+    return pd.DataFrame({name: text.split() for name, text in columns.items()}).replace("_", "")
+
+
+def used(trials, **options):
+    return clean(trials, "state", "action", "reward", **options)
+
+
+def test_no_state_is_no_trial_no_action_is_a_miss_and_no_rt_is_neither():
+    trials = table("_ x y x n/a y", "f _ j f f j", "_ _ 1 0 1 1", rt="9 _ _ 300 9 500")
+    result = summarize(trials, rt="rt")
+    assert result.loc[0, ["n_trials", "n_missed", "rt"]].tolist() == [3, 1, 400]
+    assert result.attrs["left_out"] == {"no state": 2}
+
+
+@pytest.mark.parametrize("marker", ["-1", "-1.0", "None", "-", "NA", "null", "TIMEOUT", "[]"])
+def test_a_marker_among_the_actions_is_asked_about(marker):
+    trials = table(action=f"f {marker} f j")
+    with pytest.raises(ValueError, match="--missed"):
+        used(trials)
+    assert used(trials, missed=marker).n_missed.tolist() == [1]
+    assert used(trials, missed=()).n_missed.tolist() == [0]
+
+
+@pytest.mark.parametrize("dtype", [int, float, "Int64", "category", str])
+@pytest.mark.parametrize("missed", [-1, "-1", [-1.0]])
+def test_a_marker_matches_whatever_the_type(dtype, missed):
+    trials = table().assign(action=pd.Series([1, -1, 2, -1]).astype(dtype))
+    assert used(trials, missed=missed).n_missed.tolist() == [2]
+
+
+def test_a_marker_on_a_row_that_is_no_trial_raises_no_question():
+    assert used(table("x y x null", "f j f -1", "1 0 1 null")).left_out == {"no state": 1}
+
+
+def test_a_word_for_nothing_on_an_answered_trial_is_asked_about():
+    trials = table("NA y NA y")
+    with pytest.raises(ValueError, match="--no-state NA"):
+        used(trials)
+    assert used(trials, no_state=()).state.texts == ["NA", "y"]
+    assert used(trials, no_state="NA").state.texts == ["y"]
+
+
+def test_labels_are_text_but_1_is_1_point_0():
+    states = used(table("1 1.0 01 1.10 1.1", "f " * 5, "1 " * 5)).state
+    assert states.texts == ["01", "1", "1.1", "1.10"]
+
+
+@pytest.mark.parametrize(
+    "cells, options, expected",
+    [
+        ("1 0.5 -2 1e2", {}, [1, 0.5, -2, 100]),
+        ("1 0,5 −2 1,250", {}, [1, 0.5, -2, 1.25]),
+        ("1,250.5 1,000 3 .5", {}, [1250.5, 1000, 3, 0.5]),
+        ("1.250,5 1.000 3 4", {}, [1250.5, 1000, 3, 4]),
+        ("1,250 1 2 3", {"decimal": ","}, [1.25, 1, 2, 3]),
+        ("1,250 1 2 3", {"decimal": "."}, [1250, 1, 2, 3]),
+        ("true FALSE True 0", {}, [1, 0, 1, 0]),
+        ("Correct wrong correct 2", {"rewards": {"correct": 1, "wrong": -1}}, [1, -1, 1, 2]),
+        ("1 _ NA 1", {"rewards": {"": 0}}, [1, 0, 0, 1]),
+    ],
+)
+def test_rewards(cells, options, expected):
+    assert used(table(reward=cells), **options).reward.tolist() == expected
+
+
+def test_an_unknown_reward_is_left_out_of_the_mean_only():
+    result = summarize(table(reward="1 _ 0 0.5"), rewards={"": np.nan})
+    assert result.loc[0, ["n_trials", "reward"]].tolist() == [4, 0.5]
+
+
+def test_response_times_as_psychopy_and_matlab_write_them():
+    rt = used(table(rt="[0.5] None -1 0.7"), rt="rt").rt
+    np.testing.assert_array_equal(rt, [0.5, np.nan, np.nan, 0.7])
+
+
+@pytest.mark.parametrize(
+    "where, kept",
+    [
+        ("phase == test", 2),
+        ("PHASE='Test'", 2),
+        ("phase = test|warm", 3),
+        ("phase != ''", 3),
+        ("n != 2.000", 3),
+        ("n > 2 and phase == test", 1),
+        (["n >= 2", "n < 10"], 2),
+    ],
+)
+def test_filters(where, kept):
+    result = used(table(phase="warm test test _", n="1 2 3 10"), where=where)
+    assert (len(result.group), sum(result.left_out.values())) == (kept, 4 - kept)
+
+
+@pytest.mark.parametrize(
+    "trials, options, message",
+    [
+        (table(), {"by": "who"}, "No column 'who'. The columns are 'state', 'action', 'reward'"),
+        (table(), {"by": "state"}, "different columns"),
+        (table(who="a _ b b"), {"by": "who"}, "empty on some trials .first at row 1"),
+        (table().head(0), {}, "No usable trials"),
+        (table("_ _ _ _"), {}, "No usable trials.*no state: 4"),
+        (table(action="_ _ _ _"), {}, "No usable trials.*misses"),
+        (table(reward="hit 1 1 1"), {}, "'hit'.*--rewards"),
+        (table(reward="1 _ 1 1"), {}, "row 1.*empty=0"),
+        (table().assign(reward=np.inf), {}, "inf"),
+        (table(reward="1,250 1 1 1"), {}, "'1,250'.*--decimal"),
+        (table(reward="0,5 0.5 1 1"), {}, "mixes decimal"),
+        (table(rt="fast 1 1 1"), {"rt": "rt"}, "'fast'"),
+        (table(), {"where": "state != z"}, "'z', that is not in the column"),
+        (table(), {"where": "state is x"}, "Cannot read the filter"),
+        (table(), {"where": "reward > high"}, "not a number"),
+    ],
+)
+def test_refusals_name_the_cause(trials, options, message):
+    with pytest.raises(ValueError, match=message):
+        used(trials, **options)
+
+
+def test_the_table_is_not_changed():
+    trials = table(action="f _ f j").assign(reward=[1.0, np.nan, 0, 1], who=[1, 1, 2, 2])
+    before = trials.copy()
+    summarize(trials, by="who")
+    pd.testing.assert_frame_equal(trials, before)
+
+
+FIELD_OPTIONS = {
+    "collins2014_3subjects.csv": {"missed": -1},
+    "lak2020_mice.csv": {"missed": ()},
+    "jspsych6_minus1_misses.csv": {"missed": -1},
+    "eprime_pst.tsv": {"rewards": {"correct": 1, "wrong": 0}},
+    "psychopy_none_misses.csv": {"missed": "None", "where": "phase == learning"},
+    "bids_events.tsv": {"missed": "-", "where": "StimulusNum != 0"},
+}
+
+
+@pytest.mark.skipif(not FIELD.is_dir(), reason="other labs' files are not at hand")
+@pytest.mark.parametrize("name", FIELD_OPTIONS)
+def test_files_from_other_labs(name):
+    expected = pd.read_csv(FIELD / "expected.csv", index_col="file").loc[name]
+    columns = expected[["state", "action", "reward"]]
+    result = summarize(
+        read_trials(FIELD / name), *columns, estimator="plugin", **FIELD_OPTIONS[name]
+    )
+    ours = result.iloc[0].rename({"complexity": "mi_bits", "reward": "mean_reward"})
+    ours["n_non_trial_rows"] = sum(result.attrs["left_out"].values())
+    for quantity in expected["n_trials":"mean_reward"].index:
+        assert ours[quantity] == pytest.approx(expected[quantity], abs=1e-6), quantity
