@@ -167,8 +167,10 @@ def proposal_probabilities(proposal: str, mean_reward: Floats, optimal: Floats) 
 def draw(chance: Floats, size: int, runs: int, replace: bool, rng: np.random.Generator) -> Floats:
     """Count how often each action is drawn, with shape (runs, rows of `chance`, actions)."""
     if replace:
-        # The last action takes whatever rounding leaves, which must not make it possible.
-        return rng.multinomial(size, chance, (runs, len(chance))) * (chance > 0.0).astype(float)
+        # Between equal chances, the last bit would decide the draws, and it varies by processor.
+        chance = chance.round(9)
+        chance /= chance.sum(axis=1, keepdims=True)
+        return rng.multinomial(size, chance, (runs, len(chance))).astype(float)
     # Drawing one at a time gives the first finishers of a race between exponential clocks.
     with np.errstate(divide="ignore", over="ignore"):
         finish = rng.exponential(size=(runs, *chance.shape)) / chance

@@ -3,7 +3,9 @@
 Each function computes one piece of a table in ``data/results``, from the columns that label it.
 """
 
+import inspect
 import zlib
+from collections.abc import Callable
 from itertools import product
 
 import numpy as np
@@ -98,6 +100,23 @@ def advantage(family: str, number: int) -> pd.DataFrame:
                 rewards[proposal] = reward_within(agents, CAPACITIES)
             pieces.append(_label(rewards, family=family, number=number, method=method, size=size))
     return pd.concat(pieces, ignore_index=True)
+
+
+def check_stored(stored: pd.DataFrame, piece: Callable[..., pd.DataFrame], count: int) -> None:
+    """Recompute a seeded sample of a stored table's pieces, and raise if any has changed.
+
+    `piece` is the function of this module that made the table.
+    """
+    labels = list(inspect.signature(piece).parameters)
+    pieces = stored.groupby(labels)
+    for case in stored[labels].drop_duplicates().sample(count, random_state=0).itertuples(False):
+        old, new = pieces.get_group(tuple(case)).reset_index(drop=True), piece(*case)
+        try:
+            pd.testing.assert_frame_equal(old, new, check_dtype=False, rtol=0, atol=1e-5)
+        except AssertionError as error:
+            raise RuntimeError(
+                f"The stored {piece.__name__}{tuple(case)} is stale. Run `make reproduce`."
+            ) from error
 
 
 def _seed(*labels: object) -> int:
