@@ -23,7 +23,7 @@ COLOURS = {
 
 def shades(count: int) -> list[str]:
     """Give `count` colours, dark to light, for an ordered quantity such as beta or set size."""
-    return [to_hex(colour) for colour in plt.get_cmap("cividis")(np.linspace(0, 0.9, count))]
+    return [to_hex(colour) for colour in plt.get_cmap("cividis")(np.linspace(0, 0.8, count))]
 
 
 def setup() -> None:
