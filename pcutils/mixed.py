@@ -6,6 +6,7 @@ that covariance, from several starts, and statsmodels evaluates the model at the
 """
 
 import ast
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -22,6 +23,8 @@ Array = NDArray[np.float64]
 # Limits on the standard deviation of a random effect, as a multiple of the residual one.
 _SINGULAR_BELOW = 1e-4
 _UNBOUNDED_ABOVE = 1e7
+
+_HINT = 'In a formula, write a name with a dot or a space as Q("key.rt").'
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -80,16 +83,18 @@ def mixed_model(
     """Fit a linear mixed model by maximum likelihood.
 
     ``mixed_model("y ~ x", data, "participant", "~x")`` is the model that R's lme4 writes as
-    ``lmer(y ~ x + (x | participant), data, REML = FALSE)``.
+    ``lmer(y ~ x + (x | participant), data, REML = FALSE)``. As there, the standard errors are
+    those of maximum likelihood, which run small with fewer than about 20 groups.
 
     Parameters
     ----------
     formula : str
         The response and the fixed effects, such as ``"rt ~ complexity * condition"``. Text
-        columns are categorical. Write an awkward column name as ``Q("response time")``; NumPy is
-        available as ``np``.
+        columns are categorical, and ``C(block)`` makes any column so. Write an awkward column name
+        as ``Q("response time")``; NumPy is available as ``np``.
     data : pandas.DataFrame
-        One row per observation. Rows that lack a value the model needs are dropped and counted.
+        One row per observation. Rows with a missing or blank value in a column that the model
+        needs are dropped and counted.
     groups : str
         The column that says which group, usually which participant, a row belongs to.
     re_formula : str, optional
@@ -171,13 +176,14 @@ def _t_tests(estimate: Array, se: Array, df: Array, terms: pd.Index) -> pd.DataF
     return pd.DataFrame(columns, index=terms.rename("term"))
 
 
-def _columns_named(terms: list[patsy.Term]) -> set[str]:
-    """Return the names that a formula's terms look up in the data."""
+def _columns_named(factors: Iterable[str]) -> set[str]:
+    """Return the names that a formula's factors look up in the data."""
     names = set()
-    for code in {factor.code for term in terms for factor in term.factors}:
-        nodes = list(ast.walk(ast.parse(code)))
-        if any(isinstance(node, ast.BitOr) for node in nodes):
+    for code in factors:
+        tree = ast.parse(code, mode="eval").body
+        if isinstance(tree, ast.BinOp) and isinstance(tree.op, ast.BitOr):
             raise ValueError("Give random effects by `groups` and `re_formula`, not by (x | g).")
+        nodes = list(ast.walk(tree))
         calls = [node for node in nodes if isinstance(node, ast.Call)]
         functions = [call.func for call in calls]
         names |= {node.id for node in nodes if isinstance(node, ast.Name) and node not in functions}
@@ -185,50 +191,73 @@ def _columns_named(terms: list[patsy.Term]) -> set[str]:
     return names
 
 
-def _plain(column: pd.Series) -> pd.Series:
-    """Convert a complete column to a type that patsy reads, with no unused category."""
+def _complete_rows(data: pd.DataFrame, names: set[str]) -> pd.DataFrame:
+    """Return the named columns, without the rows in which one is missing or blank."""
+    if unknown := sorted(names - {*data.columns}):
+        raise ValueError(f"No column {unknown[0]!r}. The columns are {list(data.columns)}. {_HINT}")
+    used = data.loc[:, data.columns.isin(names)]
+    if used.columns.has_duplicates:
+        raise ValueError(f"Two columns are named {used.columns[used.columns.duplicated()][0]!r}.")
+    used = used[~(used.isna() | used.isin([""])).any(axis=1)].reset_index(drop=True)
+    if used.empty:
+        raise ValueError(f"No row has a value in every one of {list(used.columns)}.")
+    return used
+
+
+def _plain(column: pd.Series, *, labels: bool) -> pd.Series:
+    """Convert a complete column to a type that patsy reads; `labels` says that it holds those."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         return column.cat.remove_unused_categories()
     column = column.infer_objects()
+    if column.dtype.kind == "b":
+        return column.astype(bool)
     if pd.api.types.is_numeric_dtype(column):
-        return column.astype({"b": bool, "i": int, "u": int}.get(column.dtype.kind, float))
-    return column.astype(str).astype("category")
+        # Whole numbers would overflow unnoticed in a term such as I(x ** 2).
+        return column.astype(int if labels and column.dtype.kind in "iu" else float)
+    text = column.astype(str).astype("category")
+    numbers = pd.to_numeric(text.cat.categories, errors="coerce").notna()
+    if not labels and (column.dtype.kind in "mM" or numbers.sum() > max(2, len(numbers) / 2)):
+        raise ValueError(
+            f"{column.name!r} holds times, or numbers stored as text. Convert it to numbers, or "
+            f"write C({column.name}) to treat each value as a category."
+        )
+    return text
 
 
 def _design(
     formula: str, re_formula: str, data: pd.DataFrame, groups: str
 ) -> tuple[Array, pd.DataFrame, pd.DataFrame, pd.Series]:
     """Return the response, the fixed and random designs, and the groups of the complete rows."""
-    if not isinstance(groups, str):
-        raise TypeError("groups must be the name of a column.")
+    if not (isinstance(data, pd.DataFrame) and isinstance(groups, str)):
+        raise TypeError("data must be a DataFrame, and groups the name of one of its columns.")
     try:
         model, effects = map(patsy.ModelDesc.from_formula, (formula, re_formula))
-        if not model.lhs_termlist:
-            raise ValueError(f"{formula!r} has no response: write it as 'y ~ x'.")
-        names = _columns_named(model.lhs_termlist + model.rhs_termlist + effects.rhs_termlist)
-        known = {*data.columns, "np", *patsy.builtins.__all__}
-        if unknown := sorted((names - known) | ({groups} - {*data.columns})):
-            raise ValueError(f"No column {unknown[0]!r}. The columns are {list(data.columns)}.")
-        used = data[[name for name in data.columns if name in names | {groups}]].dropna()
-        if used.empty:
-            raise ValueError(f"No row has a value in every one of {list(used.columns)}.")
-        columns = {name: _plain(column) for name, column in used.items()}
-        for name in _columns_named(model.lhs_termlist) & columns.keys():
-            if columns[name].dtype == bool:
-                columns[name] = columns[name].astype(float)
-        table = pd.DataFrame(columns)
+        outcome = [factor.code for term in model.lhs_termlist for factor in term.factors]
+        if len(outcome) != 1:
+            raise ValueError(f"{formula!r} needs one response: write it as 'y ~ x'.")
+        terms = model.rhs_termlist + effects.rhs_termlist
+        factors = {*outcome, *(factor.code for term in terms for factor in term.factors)}
+        provided = {"np", *patsy.builtins.__all__} - {*data.columns} - factors
+        used = _complete_rows(data, _columns_named(factors) - provided | {groups})
+        labels = _columns_named(code for code in factors if code.startswith("C(")) | {groups}
+        table = pd.DataFrame({name: _plain(used[name], labels=name in labels) for name in used})
+        for name in _columns_named(outcome) & {*table.select_dtypes(bool)}:
+            table[name] = table[name].astype(float)
         options = (patsy.EvalEnvironment([{"np": np}]), "raise", "dataframe")
         response, fixed = patsy.dmatrices(formula, table, *options)
         random = patsy.dmatrix(re_formula, table, *options)
-    except (patsy.PatsyError, SyntaxError) as error:
+    except SyntaxError as error:
+        raise ValueError(f"Cannot read {error.text!r} in the model. {_HINT}") from error
+    except patsy.PatsyError as error:
         raise ValueError(f"Cannot build the model {formula!r}: {error}") from error
-    if response.shape[1] != 1 or response.design_info.column_names != [
-        term.name() for term in model.lhs_termlist
-    ]:
+    if list(response.columns) != outcome:
         raise ValueError(f"The response in {formula!r} must be one column of numbers.")
-    for name, values in (*response.items(), *fixed.items(), *random.items()):
-        if not np.isfinite(values).all():
-            raise ValueError(f"{name!r} has infinite values.")
+    for design in (response, fixed, random):
+        for factor, found in design.design_info.factor_infos.items():
+            if found.type == "categorical" and len(found.categories) < 2:
+                raise ValueError(f"{factor.code!r} has the same value in every complete row.")
+        if infinite := list(design.columns[np.isinf(design).any()]):
+            raise ValueError(f"{infinite[0]!r} has infinite values.")
     return response.to_numpy()[:, 0], fixed, random, table[groups]
 
 

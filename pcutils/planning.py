@@ -75,7 +75,8 @@ def disagreement(
         One row per ``capacity``. ``divergence`` is the Kullback-Leibler divergence of softmax from
         compression, in bits per trial. ``state`` and ``action`` name the choice that compression
         favours most over softmax (by the labels of a DataFrame `q`, or from 0), and
-        ``compression`` and ``softmax`` are its probability under each.
+        ``compression`` and ``softmax`` are its probability under each. Where the divergence is
+        zero, no choice is favoured, and the first is named.
 
     Examples
     --------
@@ -118,8 +119,8 @@ def planned_weights(
     -------
     numpy.ndarray
         For each state and action, the difference of the two theories' mean probabilities over
-        their sum. If the theories agree everywhere, the first action has weight 1, so that there
-        is still a test to run.
+        their sum. If the theories agree everywhere, the first action has weight 1 and the others
+        0, so that there is still a test to run.
     """
     table, p = check_task(q, p_state)
     compression, softmax = _policies(table, _capacities(capacities), p)
@@ -153,6 +154,8 @@ def bias_scores(counts: ArrayLike, q: ArrayLike, weights: ArrayLike) -> Floats:
             f"Each participant's counts, and the weights, must have the shape of q, {table.shape}; "
             f"got counts of shape {tallies.shape} and weights of shape {weights.shape}."
         )
+    if not np.isfinite(weights).all():
+        raise ValueError("weights must be finite numbers.")
     if not ((tallies >= 0) & (tallies % 1 == 0)).all() or not tallies.any(axis=(1, 2)).all():
         raise ValueError("counts must be whole numbers of trials, with some for each participant.")
     return np.array([_scorer(table, weights, one.sum(axis=1))(one) for one in tallies])
@@ -201,8 +204,8 @@ def power(
     pandas.DataFrame
         One row for each number of ``participants`` and of ``trials``: the ``power``, its Monte
         Carlo error ``se``, and ``false_positives``, the same rate when `strength` is 0. Where
-        that is clearly over 1.5 times `alpha`, as it can be with very few trials in each state,
-        the test is not valid and the power is NaN.
+        that is clearly over 1.5 times `alpha`, as it can be with very few trials in each state
+        or with a large `key_bias`, the test is not valid and the power is NaN.
 
     Examples
     --------
@@ -215,10 +218,10 @@ def power(
     check_count(experiments, "experiments")
     if min(sizes) < 2:
         raise ValueError("A t test needs at least 2 participants.")
-    if not 0 <= strength <= 1:
-        raise ValueError(f"strength must be from 0 to 1, not {strength}.")
-    if not 0 <= key_bias <= 10:
-        raise ValueError(f"key_bias must be from 0 to 10, not {key_bias}.")
+    if np.ndim(strength) or not 0 <= strength <= 1:
+        raise ValueError(f"strength must be one number from 0 to 1, not {strength}.")
+    if np.ndim(key_bias) or not 0 <= key_bias <= 10:
+        raise ValueError(f"key_bias must be one number from 0 to 10, not {key_bias}.")
     if not 0 < alpha < 1:
         raise ValueError(f"alpha must be between 0 and 1, not {alpha}.")
     compression, softmax = _policies(table, _capacities(capacities), p)
@@ -251,7 +254,8 @@ def _capacities(capacities: ArrayLike) -> Floats:
 
 
 def _whole_numbers(values: ArrayLike, name: str) -> list[int]:
-    numbers = np.ravel(values).tolist()
+    given = np.ravel(values).tolist()
+    numbers = [int(n) if isinstance(n, float) and n.is_integer() else n for n in given]
     for number in numbers or [values]:
         check_count(number, name)
     return numbers

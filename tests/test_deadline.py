@@ -12,9 +12,8 @@ from pcutils.data.liu2025 import load_deadline
 from pcutils.papers import liu2025
 from pcutils.papers.liu2025_tasks import experiment_table
 from pcutils.theory import reward_at
-from tests.cohort.liu2025 import write
 
-SHARED = Path(__file__).parents[2] / "shared"
+REFERENCE = Path(__file__).parents[2] / "shared" / "reference"
 NAMES = {
     "Complexity": "complexity",
     "Deadline": "deadline",
@@ -29,34 +28,17 @@ NAMES = {
 }
 
 
-@pytest.fixture(scope="module")
-def cohort(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("cohort")
-    write(folder)
-    return folder
-
-
-@pytest.fixture
-def simulated(cohort, monkeypatch):
-    monkeypatch.setenv("PCUTILS_DATA", str(cohort))
-
-
-@pytest.fixture
-def real(monkeypatch):
-    if not (SHARED / "reference").is_dir():
-        pytest.skip("needs the authors' data and the independent fits")
-    monkeypatch.setenv("PCUTILS_DATA", str(SHARED / "data"))
-
-
 def independent(name):
-    table = pd.read_csv(SHARED / "reference" / name)
+    if not REFERENCE.is_dir():
+        pytest.skip("needs the independent fits")
+    table = pd.read_csv(REFERENCE / name)
     for column in {"formula", "term"} & {*table}:
         for old, new in NAMES.items():
             table[column] = table[column].str.replace(old, new, regex=True)
     return table
 
 
-@pytest.mark.parametrize("source", ["simulated", "real"])
+@pytest.mark.parametrize("source", ["simulated_data", "real_data"])
 def test_the_exclusion_rule_gives_the_authors_75(source, request):
     request.getfixturevalue(source)
     path = sources.locate("liu2025/data_exp1.mat")
@@ -68,7 +50,7 @@ def test_the_exclusion_rule_gives_the_authors_75(source, request):
         np.testing.assert_array_equal(ours[column].astype(float), expected)
 
 
-def test_phases_and_excluded_participants_can_be_asked_for(simulated):
+def test_phases_and_excluded_participants_can_be_asked_for(simulated_data):
     everything = load_deadline(phase="both", include_excluded=True)
     assert len(everything) == 101 * (240 + 288)
     assert everything.groupby("participant")["excluded"].first().sum() == 26
@@ -81,9 +63,9 @@ def test_phases_and_excluded_participants_can_be_asked_for(simulated):
         liu2025.measure_blocks(everything)
 
 
-def test_the_file_of_75_is_not_taken_for_the_file_of_101(cohort, tmp_path, monkeypatch):
+def test_the_file_of_75_is_not_taken_for_the_file_of_101(cohort_folder, tmp_path, monkeypatch):
     (tmp_path / "liu2025").mkdir()
-    content = (cohort / "liu2025/data_exp1.mat").read_bytes()
+    content = (cohort_folder / "liu2025/data_exp1.mat").read_bytes()
     (tmp_path / "liu2025/data_exp1_noexclusion.mat").write_bytes(content)
     monkeypatch.setenv("PCUTILS_DATA", str(tmp_path))
     with pytest.raises(sources.DataError, match="75 participants, not 101"):
@@ -107,14 +89,14 @@ def test_measures_of_a_block_worked_by_hand():
     assert liu2025.measure_blocks(trials, threshold=2)["n_actions"].item() == 1
 
 
-def test_the_papers_frontier_is_close_to_the_exact_one(simulated):
+def test_the_papers_frontier_is_close_to_the_exact_one(simulated_data):
     blocks = liu2025.measure_blocks(load_deadline())
     exact = blocks["reward"] - reward_at(experiment_table(), blocks["complexity"])
     np.testing.assert_allclose(blocks["loss"], exact, atol=3e-4)
 
 
 @pytest.mark.filterwarnings("error")
-def test_all_ten_models_match_lme4(real):
+def test_all_ten_models_match_lme4(real_data):
     lme4 = independent("liu2025_lme4.csv").set_index(["formula", "term"])
     ours = liu2025.fit_models(liu2025.measure_blocks(load_deadline()))
     assert len(ours) == len(lme4) and ours["singular"].all()
@@ -126,7 +108,7 @@ def test_all_ten_models_match_lme4(real):
 
 @pytest.mark.parametrize("threshold", [1, 2, 3])
 @pytest.mark.parametrize("n", [75, 62])
-def test_the_appendix_matches_the_authors_stored_fits(real, threshold, n):
+def test_the_appendix_matches_the_authors_stored_fits(real_data, threshold, n):
     lme4 = independent("liu2025_lme4.csv")
     stored = independent("liu2025_appendix.csv").query("threshold == @threshold and n == @n")
     formulas = stored["model"].map(dict(zip(lme4["model"], lme4["formula"], strict=True)))

@@ -121,6 +121,32 @@ def test_missing_values_are_dropped_and_counted():
     pd.testing.assert_frame_equal(fit.coefficients, clean.coefficients)
 
 
+def test_a_blank_label_is_missing():
+    data = cohort()
+    data.iloc[:3, 0] = ""
+    fit = mixed_model("y ~ x", data, "who")
+    assert (fit.n_dropped, fit.n_groups) == (3, 25)
+
+
+def test_large_whole_numbers_neither_overflow_nor_merge_groups():
+    data = cohort().assign(x=lambda d: (1e9 * d.x).astype(int) + 10**10)
+    numbered = data.assign(who=data.who.str[1:].astype(int) + 2**60)
+    fit, floats = (mixed_model("y ~ I(x**2)", d, "who") for d in (numbered, data.eval("x = x / 1")))
+    assert fit.log_likelihood == pytest.approx(floats.log_likelihood)
+
+
+@pytest.mark.parametrize("kind", [int, "Int64", str, "category"])
+def test_numbers_can_be_asked_for_as_categories(kind):
+    data = cohort().assign(size=lambda d: np.arange(len(d)) % 3)
+    fit = mixed_model("y ~ C(size) + I((x > 0) | (w > 0))", data.astype({"size": kind}), "who")
+    assert list(fit.coefficients.index[1:3]) == ["C(size)[T.1]", "C(size)[T.2]"]
+
+
+def test_two_columns_of_one_name_are_refused():
+    with pytest.raises(ValueError, match="Two columns are named 'x'"):
+        mixed_model("y ~ x", cohort().rename(columns={"w": "x"}), "who")
+
+
 def test_a_true_or_false_response_counts_as_one_or_zero():
     data = cohort().assign(y=lambda d: d.y > 1)
     fit, numeric = (mixed_model("y ~ x", d, "who") for d in (data, data.astype({"y": float})))
@@ -132,7 +158,15 @@ def test_a_true_or_false_response_counts_as_one_or_zero():
     [
         ("y ~ nope", {}, "No column 'nope'.*'who'"),
         ("y ~ x + (x | who)", {}, "re_formula"),
-        ("~ x", {}, "no response"),
+        ("~ x", {}, "one response"),
+        ("y + w ~ x", {}, "one response"),
+        ("y ~ scale", {}, "No column 'scale'"),
+        ("y ~ key.rt", {"key.rt": 1}, r'Q\("key.rt"\)'),
+        ("y ~ key rt", {"key rt": 1}, "Cannot read 'key rt'.*space"),
+        ("y ~ x", {"x": lambda d: d.x.round(1).astype(str)}, "'x' holds.*stored as text"),
+        ("y ~ x", {"x": lambda d: pd.to_timedelta(d.x.round(), unit="s")}, "'x' holds times"),
+        ("y ~ x + kind", {"kind": "a"}, "'kind' has the same value"),
+        ("y ~ I(x ^ 2)", {"x": lambda d: d.x.astype(int)}, "Cannot build"),
         ("y ~ x +", {}, "Cannot build"),
         ("who ~ x", {}, "column of numbers"),
         ("y ~ x + w", {"w": lambda d: 2 * d.x}, "'w' is constant or a combination"),

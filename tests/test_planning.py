@@ -128,6 +128,7 @@ def test_no_power_is_given_for_a_test_that_is_not_valid():
         ({"capacities": []}, "capacity"),
         ({"p_state": [0.5, 0.5]}, "p_state"),
         ({"strength": 2}, "strength"),
+        ({"strength": [0.1, 0.2]}, "strength must be one number"),
         ({"key_bias": -1}, "key_bias"),
         ({"alpha": 5}, "alpha"),
     ],
@@ -137,7 +138,14 @@ def test_bad_input_names_its_cause(change, message):
         power(Q, **{"capacities": 0.3, "participants": 10, "trials": 30} | change)
 
 
-def test_bad_counts_are_refused():
+def test_sizes_may_come_from_linspace():
+    plan = power(Q, 0.3, SKEWED, participants=np.linspace(10, 20, 2), trials=30.0, experiments=10)
+    assert plan[["participants", "trials"]].to_numpy().tolist() == [[10, 30], [20, 30]]
+
+
+def test_bad_counts_and_weights_are_refused():
+    with pytest.raises(ValueError, match="finite"):
+        bias_scores(np.ones((2, 3, 3)), Q, Q * np.nan)
     with pytest.raises(ValueError, match="shape"):
         bias_scores(np.ones((3, 3)), Q, Q)
     with pytest.raises(ValueError, match="whole numbers"):

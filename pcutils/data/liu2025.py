@@ -9,8 +9,8 @@ from scipy.io import loadmat
 
 from .sources import expect, read
 
-#: The paper excludes a participant who misses this many test trials, or more.
-MISS_LIMIT = 20
+# The paper excludes a participant who misses this many test trials, or more.
+_MISS_LIMIT = 20
 
 _FIELDS = {
     "block": "block",
@@ -53,7 +53,7 @@ def load_deadline(
         raise ValueError(f"phase must be 'test', 'training' or 'both', not {phase!r}.")
     trials = read("liu2025/data_exp1_noexclusion.mat", _parse)
     test_misses = trials["missed"] & (trials["phase"] == "test")
-    trials["excluded"] = test_misses.groupby(trials["participant"]).transform("sum") >= MISS_LIMIT
+    trials["excluded"] = test_misses.groupby(trials["participant"]).transform("sum") >= _MISS_LIMIT
     if phase != "both":
         trials = trials[trials["phase"] == phase]
     if not include_excluded:
