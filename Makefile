@@ -28,7 +28,7 @@ lint: $(READY)
 	$(BIN)/mypy
 
 data: $(READY)
-	$(BIN)/python -c 'from tools.build import find_data; find_data(strict=True)'
+	$(BIN)/python -m tools.build --data-only
 
 reproduce: $(READY)
 	$(BIN)/python -m tools.reproduce $(JOBS)

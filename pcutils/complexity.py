@@ -58,6 +58,12 @@ def policy_complexity(
             f"{n_states:,} states x {n_actions:,} actions is over the limit of {MAX_CELLS:,} "
             "cells. Bin continuous values first."
         )
+    lone = int((np.bincount(rows) == 1).sum())
+    if estimator == "jackknife" and lone > max(10, len(rows) / 2):
+        raise ValueError(
+            f"{lone} of the {len(rows)} trials have a state that occurs only once, so no estimate "
+            "can tell attention from chance. Group the states into bins first."
+        )
     counts = np.bincount(rows * n_actions + columns, minlength=n_states * n_actions)
     return float(from_counts(counts.reshape(n_states, n_actions), estimator, unit, prior=prior))
 

@@ -32,6 +32,8 @@ def softmax_beta_at(
     def excess(beta: float) -> float:
         return describe(softmax_policy(table, beta), table, p, unit=unit)["complexity"] - complexity
 
+    if np.isnan(complexity):
+        return np.nan
     if complexity <= 1e-14:
         return 0.0
     if regret.any():

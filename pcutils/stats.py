@@ -73,6 +73,8 @@ def two_sample(first: ArrayLike, second: ArrayLike) -> TTest:
 def correlation(x: ArrayLike, y: ArrayLike) -> Correlation:
     """Correlate two measures; the interval is from Fisher's transformation."""
     first, second = np.asarray(x, dtype=float), np.asarray(y, dtype=float)
+    if np.isnan(first).any() or np.isnan(second).any():
+        raise ValueError("The measures contain nan values. Drop those pairs first.")
     result = stats.pearsonr(first, second)
     low, high = map(float, result.confidence_interval())
     return Correlation(float(result.statistic), len(first), float(result.pvalue), low, high)

@@ -83,12 +83,22 @@ def test_unreachable_data_falls_back_unless_strict_or_edited(chapter, tmp_path, 
 
     chapter("theory", "1")
     path = chapter("people", "pcutils.load_tasks()")
-    with pytest.raises(ChapterError, match="people.ipynb has changed"):
+    with pytest.raises(ChapterError, match="people.ipynb have changed"):
         build.stored_chapters()
     content = notebook.read(path)
     notebook.normalise(content)
     path.write_bytes(notebook.to_bytes(content))
     assert build.stored_chapters() == ["people"]
+
+    content.cells.append(nbformat.v4.new_markdown_cell("New prose."))
+    path.write_bytes(notebook.to_bytes(content))
+    assert build.stored_chapters() == ["people"]
+    assert notebook.read(path).metadata.executed == notebook.stamp(content)
+
+    content.cells[0].outputs.append(nbformat.v4.new_output("stream", text="not from a run"))
+    path.write_bytes(notebook.to_bytes(content))
+    with pytest.raises(ChapterError, match="people.ipynb have changed"):
+        build.stored_chapters()
 
 
 def test_a_slow_job_resumes_and_then_starts_afresh(tmp_path, monkeypatch):

@@ -74,6 +74,7 @@ def test_labels_and_empty_rows_change_nothing(estimator):
         ((np.eye(2), [1, 2]), "one-dimensional"),
         (([1], [1], "bayes"), "estimator must be"),
         (([1], [1], "plugin", "bytes"), "unit must be"),
+        ((range(60), [0, 1, 2] * 20), "occurs only once"),
         ((range(5000), range(5000)), "over the limit"),
     ],
 )

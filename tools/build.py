@@ -34,10 +34,10 @@ def find_data(strict: bool) -> list[Path]:
 
 
 def inputs(name: str, data: list[Path]) -> str:
-    """Hash a chapter and everything that its outputs depend on."""
+    """Hash everything outside a chapter that its outputs depend on."""
     path = NOTEBOOKS / f"{name}.ipynb"
     gathered = [RESULTS / f"{kind}.csv" for kind in gather.COLUMNS]
-    files = [path, *(ROOT / "pcutils").rglob("*.py"), ROOT / "tools" / "notebook.py"]
+    files = [*(ROOT / "pcutils").rglob("*.py"), ROOT / "tools" / "notebook.py"]
     files += (ROOT / "data" / "published").glob(f"{name}.csv")
     files += gathered if name == "scorecard" else set(RESULTS.glob("*.csv*")) - set(gathered)
     files += data if notebook.needs_data(notebook.read(path)) else []
@@ -47,12 +47,12 @@ def inputs(name: str, data: list[Path]) -> str:
 
 def update(name: str, data: list[Path]) -> str:
     """Execute a chapter unless nothing it depends on has changed, and say which."""
-    stamp = STAMPS / name
-    if stamp.exists() and stamp.read_text() == inputs(name, data):
+    path, stamp, used = NOTEBOOKS / f"{name}.ipynb", STAMPS / name, inputs(name, data)
+    if stamp.exists() and stamp.read_text() == f"{used} {fingerprint([path])}":
         return f"{name}: up to date"
     start = time.monotonic()
-    refresh(NOTEBOOKS / f"{name}.ipynb")
-    write(stamp, inputs(name, data).encode())
+    refresh(path)
+    write(stamp, f"{used} {fingerprint([path])}".encode())
     return f"{name}: executed in {time.monotonic() - start:.0f} s"
 
 
@@ -60,13 +60,16 @@ def stored_chapters() -> list[str]:
     """List the chapters that need the data, checking that their outputs belong to their code."""
     stored = []
     for name in gather.chapters():
-        chapter = notebook.read(NOTEBOOKS / f"{name}.ipynb")
+        path = NOTEBOOKS / f"{name}.ipynb"
+        chapter = notebook.read(path)
         if notebook.needs_data(chapter):
             if chapter.metadata.get("executed", {}).get("code") != notebook.stamp(chapter)["code"]:
                 raise ChapterError(
-                    f"The code of {name}.ipynb has changed since its outputs were stored, and it "
-                    "can't be rerun without the data. Set PCUTILS_DATA, or undo the change."
+                    f"The code or outputs of {name}.ipynb have changed since it was executed, and "
+                    "it can't be rerun without the data. Set PCUTILS_DATA, or undo the change."
                 )
+            notebook.normalise(chapter)  # An edit to the prose alone needs no data.
+            write(path, notebook.to_bytes(chapter))
             stored.append(name)
     return stored
 
@@ -103,8 +106,13 @@ def main() -> None:
     """Build the book, and turn a failure into a message and an exit status."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--strict", action="store_true", help="fail rather than use stored outputs")
+    parser.add_argument("--data-only", action="store_true", help="only download the data")
+    options = parser.parse_args()
     try:
-        build(parser.parse_args().strict)
+        if options.data_only:
+            find_data(strict=True)
+        else:
+            build(options.strict)
     except (ChapterError, sources.DataError, subprocess.CalledProcessError) as error:
         raise SystemExit(f"The build failed. {error}") from None
 

@@ -34,7 +34,10 @@ def execute(path: Path) -> NotebookNode:
                 cwd=empty,
                 progress_bar=False,
                 request_save_on_cell_execute=False,
-                extra_arguments=["--IPKernelApp.log_level=CRITICAL", "--HistoryManager.enabled=False"],
+                extra_arguments=[
+                    "--IPKernelApp.log_level=CRITICAL",
+                    "--HistoryManager.enabled=False",
+                ],
             )
         except papermill.PapermillExecutionError as error:
             trace = "\n".join(error.traceback)

@@ -25,11 +25,11 @@ def to_bytes(notebook: NotebookNode) -> bytes:
 
 
 def stamp(notebook: NotebookNode) -> dict[str, str]:
-    """Hash the code and the prose, to tell later whether they are the ones that were run."""
+    """Hash the code with its outputs, and the prose, to tell later whether either has changed."""
 
     def digest(kind: str) -> str:
-        sources = [cell.source for cell in notebook.cells if cell.cell_type == kind]
-        return hashlib.sha256(json.dumps(sources).encode()).hexdigest()[:16]
+        cells = [(c.source, c.get("outputs")) for c in notebook.cells if c.cell_type == kind]
+        return hashlib.sha256(json.dumps(cells, sort_keys=True).encode()).hexdigest()[:16]
 
     return {kind: digest(kind) for kind in ("code", "markdown")}
 
@@ -49,7 +49,6 @@ def normalise(notebook: NotebookNode) -> None:
     notebook.metadata = {
         "kernelspec": {"display_name": "Python 3", "language": "python", "name": "python3"},
         "language_info": {"name": "python", "pygments_lexer": "ipython3"},
-        "executed": stamp(notebook),
     }
     for cell in notebook.cells:
         tags = cell.metadata.get("tags", [])
@@ -72,6 +71,7 @@ def normalise(notebook: NotebookNode) -> None:
         cell.metadata = {
             key: value for key, value in [("tags", tags), ("mystnb", options)] if value
         }
+    notebook.metadata.executed = stamp(notebook)
 
 
 def recorded(notebook: NotebookNode, kind: str) -> list[dict[str, Any]]:

@@ -14,7 +14,12 @@ from .display import markdown_table
 
 PAPERS = {"lai2024": "Lai 2024", "liu2025": "Liu 2025"}
 VERDICTS = ("matches", "last digit", "differs", "not checkable")
-STATUSES = ("holds", "weakens", "does not hold")
+#: How a conclusion can fare, and the words shown for it.
+STATUSES = {
+    "holds": "This holds.",
+    "weakens": "This weakens.",
+    "does not hold": "These data don't support this.",
+}
 
 
 def verdict(published: str, reproduced: float, tolerance: float | None = None) -> str:
@@ -126,7 +131,7 @@ class Scorecard:
             A sentence with the numbers behind that status.
         """
         if status not in STATUSES:
-            raise ValueError(f"status must be one of {STATUSES}, not {status!r}.")
+            raise ValueError(f"status must be one of {list(STATUSES)}, not {status!r}.")
         evidence = " ".join(evidence.split())
         finding = {"paper": paper, "claim": claim, "status": status, "evidence": evidence}
         self._findings[claim] = finding | {"cell": _current_cell()}
@@ -135,7 +140,7 @@ class Scorecard:
         """Show the conclusions and the count of verdicts, and list what does not match."""
         rows = [self._row(quantity) for quantity in self._printed]
         findings = list(self._findings.values())
-        parts = [f"**{f['claim']}** *This {f['status']}.* {f['evidence']}" for f in findings]
+        parts = [f"**{f['claim']}** *{STATUSES[f['status']]}* {f['evidence']}" for f in findings]
         if rows:
             frame = pd.DataFrame(rows)
             parts.append(
@@ -175,6 +180,8 @@ def robustness(effects: Iterable[Any], sign: int) -> str:
     -1, predicts; it weakens if only some do; and it does not hold if none does.
     """
     clear = [min(sign * effect.low, sign * effect.high) > 0 for effect in effects]
+    if not clear:
+        raise ValueError("There are no effects to judge.")
     return "holds" if all(clear) else "weakens" if any(clear) else "does not hold"
 
 

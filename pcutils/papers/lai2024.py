@@ -71,11 +71,11 @@ def fast_responders(trials: pd.DataFrame) -> pd.Index:
 
 
 def variants(all_trials: pd.DataFrame, task: int) -> dict[str, pd.DataFrame]:
-    """Give one task's `block_measures` as published, and with one change at a time."""
+    """Give one task's `block_measures` by the paper's method, and with one change at a time."""
     trials = all_trials[all_trials["task"] == task]
     fast = trials["participant"].isin(fast_responders(all_trials))
     return {
-        "As published": block_measures(trials, "hutter"),
+        "Paper's sample": block_measures(trials, "hutter"),
         "No duplicates": block_measures(trials[~trials["duplicate"]], "hutter"),
         "No fast responders": block_measures(trials[~fast], "hutter"),
         "Corrected estimator": block_measures(trials, "jackknife"),
@@ -104,6 +104,8 @@ def predict(trials: pd.DataFrame, rule: str, betas: Iterable[pd.Series]) -> pd.D
     betas
         Each participant's beta in Q1, and each participant's beta in Q2.
     """
+    if rule not in RULES:
+        raise ValueError(f"rule must be one of {RULES}, not {rule!r}.")
     rows = {}
     for condition, values in zip(CONDITIONS, betas, strict=True):
         q, p_state = design(trials, condition)
