@@ -5,6 +5,7 @@ Each function looks at a column's distinct values only, so its cost barely depen
 
 import math
 import re
+import unicodedata
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -35,7 +36,7 @@ def spelling(value: Any) -> str:
     """Return the text by which a label is known: the same for 1, 1.0 and "1", but not "01"."""
     if pd.api.types.is_scalar(value) and pd.isna(value):
         return ""
-    text = str(value).strip()
+    text = unicodedata.normalize("NFC", str(value)).strip()
     return whole[1] if (whole := _WHOLE.fullmatch(text)) else text
 
 
@@ -85,6 +86,23 @@ class Labels:
         if rows.all():
             return self
         codes, used = renumber(self.codes[rows], len(self.texts))
+        return Labels(self.name, codes, self.values[used], [self.texts[i] for i in used])
+
+    def settled(self, similar: str | None) -> "Labels":
+        """Merge, keep or ask about labels that differ only in case, width or a final full stop."""
+        keys = [unicodedata.normalize("NFKC", text).casefold() for text in self.texts]
+        kinds = pd.Series([key[:1] + key[1:].rstrip(".") for key in keys])
+        if similar == "different" or kinds.is_unique:
+            return self
+        if similar is None:
+            twins = np.flatnonzero(kinds == kinds[kinds.duplicated()].iloc[0])
+            raise ValueError(
+                f"Column {self.name!r} has labels that are nearly the same: "
+                f"{listing(self.texts[i] for i in twins)}. Say whether they mean one thing with "
+                "--similar same or --similar different (similar= in Python)."
+            )
+        commonest = pd.Series(np.bincount(self.codes)).groupby(kinds).transform("idxmax")
+        codes, used = renumber(commonest.to_numpy()[self.codes], len(self.texts))
         return Labels(self.name, codes, self.values[used], [self.texts[i] for i in used])
 
 

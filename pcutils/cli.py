@@ -69,7 +69,7 @@ def _checked(options: dict[str, Any]) -> dict[str, Any]:
 
     trials = inputs.read_files(**pick("files", "columns", "sep", "encoding", "sheet"))
     options |= inputs.design(trials, **pick("by", "participant", "condition"))
-    reading = pick("by", "missed", "rt", "where", "no_state", "rewards", "decimal")
+    reading = pick("by", "missed", "rt", "where", "no_state", "rewards", "decimal", "similar")
     used = clean(trials, **pick("state", "action", "reward"), **reading)
     q = inputs.read_q(options["q_file"], options["state"])
     for _ in tasks(used, tally(used), supplied_q(trials, used, q, options["correct"])):
@@ -140,6 +140,7 @@ def _parser() -> argparse.ArgumentParser:
     add = report.add_argument_group("only if the command asks for them").add_argument
     add("--sep", help="the separator: one character, 'tab', or 'space' for runs of spaces")
     add("--decimal", metavar="MARK", choices=[".", ","], help="the decimal mark: . or ,")
+    add("--similar", choices=["same", "different"], help="what labels such as f and F are")
     add("--encoding", help="the text encoding, such as shift_jis")
     add("--sheet", help="the sheet of a workbook")
     return parser

@@ -31,6 +31,7 @@ def summarize(
     no_state: Any = None,
     rewards: Mapping[Any, float] | None = None,
     decimal: str | None = None,
+    similar: str | None = None,
     estimator: str = "jackknife",
     unit: str = "bits",
     shuffles: int = 999,
@@ -68,6 +69,8 @@ def summarize(
         stands for an empty cell, and NaN for a reward that is unknown.
     decimal : {".", ","}, optional
         The decimal mark, needed only when a number such as ``1,250`` is ambiguous.
+    similar : {"same", "different"}, optional
+        What to make of labels such as ``f`` and ``F``; needed only when there are some.
     estimator : {"jackknife", "plugin", "hutter"}
         How ``complexity`` is estimated. The interval is always around the bias-corrected default.
     unit : {"bits", "nats"}
@@ -105,6 +108,7 @@ def summarize(
         no_state=no_state,
         rewards=rewards,
         decimal=decimal,
+        similar=similar,
     )
     supplied = supplied_q(trials, used, q, correct)
     return measure(used, supplied, estimator, unit, shuffles, frontier, seed)

@@ -26,6 +26,7 @@ class Reading(TypedDict, total=False):
     no_state: Any
     rewards: Mapping[Any, float] | None
     decimal: str | None
+    similar: str | None
 
 
 @dataclass(frozen=True)
@@ -56,12 +57,15 @@ def clean(
     no_state: Any = None,
     rewards: Mapping[Any, float] | None = None,
     decimal: str | None = None,
+    similar: str | None = None,
 ) -> Trials:
     """Sort the rows of a table into trials, misses and the rest. See ``summarize``."""
     if not isinstance(table, pd.DataFrame):
         raise TypeError("The trials must be a pandas DataFrame; read_trials(path) gives one.")
     if decimal not in (None, ".", ","):
         raise ValueError(f"The decimal mark must be '.' or ',', not {decimal!r}.")
+    if similar not in (None, "same", "different"):
+        raise ValueError(f"similar must be 'same' or 'different', not {similar!r}.")
     if not len(table):
         raise ValueError("No usable trials: the table has no rows.")
     state, action = (find_column(table.columns, name) for name in (state, action))
@@ -89,7 +93,7 @@ def clean(
     miss = _misses(actions.take(kept), missed)
     if miss.all():
         raise ValueError(f"No usable trials: all {len(miss):,} are misses in column {action!r}.")
-    group, groups = _groups(table, by, kept)
+    group, groups = _groups(table, by, kept, similar)
     n_missed = np.bincount(group[miss], minlength=len(groups))
     if miss.any():
         kept[kept], group = ~miss, group[~miss]
@@ -100,8 +104,8 @@ def clean(
     return Trials(
         rows=kept,
         group=group,
-        state=states.take(kept),
-        action=actions.take(kept),
+        state=states.take(kept).settled(similar),
+        action=actions.take(kept).settled(similar),
         reward=None if reward is None else _rewards(answered(reward), decimal, rewards or {}),
         rt=None if rt is None else _response_times(answered(rt), decimal),
         groups=groups,
@@ -168,11 +172,13 @@ def _misses(actions: Labels, missed: Any) -> Mask:
     return actions.rows(actions.among(["", *listed]) | actions.spelled(NOTHING if listed else ()))
 
 
-def _groups(table: pd.DataFrame, by: list[Hashable], kept: Mask) -> tuple[Codes, pd.DataFrame]:
+def _groups(
+    table: pd.DataFrame, by: list[Hashable], kept: Mask, similar: str | None
+) -> tuple[Codes, pd.DataFrame]:
     """Return each kept row's group, and the labels of the groups in sorted order."""
     group, groups = np.zeros(np.count_nonzero(kept), np.intp), pd.DataFrame(index=range(1))
     for name in by:
-        labels = Labels.of(table[name]).take(kept)
+        labels = Labels.of(table[name]).take(kept).settled(similar)
         if (empty := labels.rows(labels.spelled([""]))).any():
             raise ValueError(
                 f"Column {name!r} is empty on some trials (first at "

@@ -110,9 +110,9 @@ def test_optimal_agents_are_rarely_flagged_but_a_wrong_table_is(n):
         assert summarize(trials, by="who", q=q / 2, shuffles=0)["above_frontier"].mean() > 0.95
 
 
-#: States, actions, trials, and the least coverage at any skill. The manual quotes these.
-DESIGNS = [(2, 2, 40, 0.9), (3, 3, 30, 0.93), (3, 3, 90, 0.93), (6, 3, 60, 0.93)]
-DESIGNS += [(32, 4, 512, 0.93), (3, 3, 1_002, 0.93), (6, 6, 60, 0.85)]
+#: States, actions, trials, and the least coverage at any skill.
+DESIGNS = [(2, 2, 40, 0.93), (3, 3, 30, 0.93), (3, 3, 90, 0.93), (6, 3, 60, 0.93)]
+DESIGNS += [(32, 4, 512, 0.93), (3, 3, 1_002, 0.93), (6, 6, 60, 0.9)]
 
 
 @pytest.mark.parametrize("n_states, n_actions, n, least", DESIGNS)
@@ -130,9 +130,9 @@ def test_coverage_of_the_interval(n_states, n_actions, n, least):
 
 
 def test_false_positives_of_the_shuffle_test_with_a_favourite_key():
-    trials = play(np.tile([0.6, 0.3, 0.1], (4, 1)), np.ones((4, 3)), 80, 2_000)
+    trials = play(np.tile([0.6, 0.3, 0.1], (4, 1)), np.ones((4, 3)), 80, 8_000)
     p = summarize(trials, reward=None, by="who", shuffles=199)["p_shuffle"]
-    assert 0.035 < (p <= 0.05).mean() < 0.065
+    assert (p <= 0.05).mean() == pytest.approx(0.05, abs=0.01)  # four standard errors
 
 
 def test_the_shuffle_test_matches_an_exact_one():

@@ -55,6 +55,20 @@ def test_a_word_for_nothing_on_an_answered_trial_is_asked_about():
     assert used(trials, no_state="NA").state.texts == ["y"]
 
 
+@pytest.mark.parametrize("twin", ["F", "f.", "ｆ"])
+def test_nearly_equal_labels_are_asked_about(twin):
+    trials = table(action=f"f j {twin} f")
+    with pytest.raises(ValueError, match="nearly the same.*--similar"):
+        used(trials)
+    merged = used(trials, similar="same").action
+    assert (merged.texts, merged.codes.tolist()) == (["f", "j"], [0, 1, 0, 0])
+    assert len(used(trials, similar="different").action.texts) == 3
+
+
+def test_an_accent_is_one_letter_however_it_is_stored():
+    assert used(table("é e\u0301 é é")).state.texts == ["é"]
+
+
 def test_labels_are_text_but_1_is_1_point_0():
     states = used(table("1 1.0 01 1.10 1.1", "f " * 5, "1 " * 5)).state
     assert states.texts == ["01", "1", "1.1", "1.10"]

@@ -9,7 +9,6 @@ import pandas as pd
 from IPython.display import HTML, display
 
 from .. import book
-from ..cells import Labels
 from ..models import compare, fit
 from ..payoffs import Lookup, tasks
 from ..perseveration import choice_regression
@@ -76,17 +75,11 @@ def account(files: Sequence[str], trials: pd.DataFrame, used: Trials, missed: ob
     for kind, labels in ("state", used.state), ("action", used.action):
         say(
             f"Column {labels.name!r} has {_count(len(labels.texts), kind)}: "
-            f"{listing(labels.values, 12)}.{_case_note(labels)}"
+            f"{listing(labels.values, 12)}."
         )
     if not by:
         say("""All trials are pooled. If they come from several people, or from blocks that reuse
             a state's label, group them with --by: pooling different policies hides complexity.""")
-
-
-def _case_note(labels: Labels) -> str:
-    texts = pd.Series(labels.texts)
-    twins = texts[texts.str.casefold().duplicated(keep=False)]
-    return f" {listing(twins)} differ only in case, and are kept apart." if len(twins) else ""
 
 
 def complexity(summary: pd.DataFrame) -> None:
