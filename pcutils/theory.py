@@ -61,8 +61,8 @@ def optimal_policy(
         Multiplies ``q`` inside ``exp``, so it is in nats per unit of reward. Zero and infinity
         give the limits: the best policy that ignores the state, and the simplest that earns most.
     p_state : array_like of shape (states,), optional
-        The probability of each state; equal by default. A Series with the row labels of a
-        DataFrame ``q`` is matched by label.
+        The probability of each state; equal by default. A Series is matched by label to the
+        rows of a DataFrame ``q``.
     unit : {"bits", "nats"}
         The unit of the complexity returned.
 
@@ -188,9 +188,8 @@ def beta_at(
 
 def check_task(q: Any, p_state: Any) -> tuple[Floats, Floats]:
     """Return a task's rewards and state probabilities as arrays, or say what is wrong with them."""
-    if isinstance(q, pd.DataFrame) and isinstance(p_state, pd.Series):
-        same_labels = p_state.index.is_unique and set(q.index) == set(p_state.index)
-        p_state = p_state.loc[q.index] if same_labels else p_state
+    if isinstance(p_state, pd.Series):
+        p_state = _in_row_order(p_state, q)
     q = _numbers(q, "q")
     if q.ndim != 2 or q.size == 0:
         raise ValueError(
@@ -227,7 +226,7 @@ def check_betas(betas: ArrayLike, *, positive: bool = False) -> Floats:
     if not (betas >= 0).all():
         raise ValueError(f"beta must be zero or more, not negative or NaN; got {betas.min():g}.")
     if positive and not (betas.all() and np.isfinite(betas).all()):
-        raise ValueError("Every beta must be above zero and finite here.")
+        raise ValueError("Every beta must be above zero and finite; for a limit, try 1e-6 or 1e6.")
     return np.abs(betas)  # with no negative zero
 
 
@@ -247,6 +246,20 @@ def trace(q: Floats, p: Floats, betas: Floats) -> tuple[Floats, Floats]:
     points, marginals = solver.sweep(table, betas[order], p)
     given = np.argsort(order)
     return points[given], marginals[given] @ shares
+
+
+def _in_row_order(p_state: pd.Series, q: Any) -> pd.Series:
+    """Put labelled state probabilities in the order of the rows of `q`, or refuse to guess."""
+    labels, unlabelled = p_state.index, pd.RangeIndex(len(p_state))
+    rows = q.index if isinstance(q, pd.DataFrame) else unlabelled
+    if labels.is_unique and set(labels) == set(rows):
+        return p_state.loc[rows]
+    if labels.equals(unlabelled) or (rows.equals(unlabelled) and labels.is_monotonic_increasing):
+        return p_state
+    raise ValueError(
+        f"p_state is labelled {labels.tolist()}, but the rows of q are {rows.tolist()}. "
+        "Give both the same labels, or give p_state as a list in the order of the rows."
+    )
 
 
 def _numbers(values: Any, name: str) -> Floats:
@@ -269,9 +282,12 @@ def _reduce(q: Floats, p: Floats) -> tuple[Floats, Floats, Floats]:
 
 
 def _beta_range(table: Floats, p: Floats) -> tuple[float, float]:
-    """Return the betas at which the largest regret starts to matter and the smallest is avoided."""
+    """Return the betas at which the largest regret starts to matter and the smallest is avoided.
+
+    Rewards that differ only by rounding, as 0.1 + 0.2 does from 0.3, are not worth telling apart.
+    """
     regret = table.max(axis=0) - table
-    regret = regret[regret > 1e-300]
+    regret = regret[regret > 16 * solver.ROUNDING * np.abs(table).max(axis=0) + 1e-300]
     if regret.size == 0:
         return 1.0, 100.0
     return 1 / regret.max(), (40 - np.log(p.min())) / regret.min()
@@ -280,8 +296,8 @@ def _beta_range(table: Floats, p: Floats) -> tuple[float, float]:
 def _spanning_betas(q: Floats, p: Floats) -> Floats:
     """Choose betas whose points are about evenly spaced along the curve, from end to end."""
     table, p, _ = _reduce(q, p)
-    table = table - table.max(axis=0)
     low, high = _beta_range(table, p)
+    table = table - table.max(axis=0)
     grid = np.linspace(np.log(low / 100), np.log(high), N_DEFAULT_BETAS - 1)
     for _ in range(3):
         points = solver.sweep(table, np.exp(grid), p)[0][:, :2]

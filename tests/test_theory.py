@@ -198,6 +198,30 @@ def test_labelled_state_probabilities_are_matched_by_label():
     assert optimal_policy(q, 0, pd.Series({"common": 0.9, "rare": 0.1})).marginal[1] == 1
 
 
+def test_counted_states_are_not_taken_in_order_of_frequency():
+    shares = pd.Series([2, 2, 2, 1, 1, 0]).value_counts(normalize=True)
+    assert optimal_policy(np.eye(3), 0, shares).marginal.tolist() == [0, 0, 1]
+    from_one = shares.rename(lambda state: state + 1)
+    assert optimal_policy(np.eye(3), 0, from_one.sort_index()).marginal.tolist() == [0, 0, 1]
+    with pytest.raises(ValueError, match=r"labelled \[3, 2, 1\]"):
+        optimal_policy(np.eye(3), 0, from_one)
+
+
+def test_a_misspelt_state_is_refused_and_unlabelled_states_go_by_position():
+    q = pd.DataFrame(np.eye(2), index=["rare", "common"])
+    assert optimal_policy(q, 0, pd.Series([0.1, 0.9])).marginal[1] == 1
+    with pytest.raises(ValueError, match="same labels"):
+        optimal_policy(q, 0, pd.Series({"common": 0.9, "Rare": 0.1}))
+
+
+@pytest.mark.parametrize("scale", [1, 1024])
+def test_rounding_error_does_not_lengthen_the_frontier(scale):
+    q = scale * np.array([[0.1 + 0.2, 0.3, 0], [0.3, 0.1 + 0.2, 0], [0, 0, 1]])
+    top = frontier(q.round(9)).complexity.max()
+    assert frontier(q).complexity.max() == pytest.approx(top)
+    assert beta_at(q, top + 0.01) == np.inf
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
