@@ -11,7 +11,7 @@ from .theory import check_betas, check_count, check_task, reward_at, trace
 from .units import nats_per
 
 PROPOSALS = ("flat", "value", "oracle")
-METHODS = ("ba_distinct", "ba", "snis_iterated", "snis_direct", "snis_direct_or_ba")
+METHODS = ("ba_distinct", "ba", "snis_iterated", "snis_direct")
 
 
 def subsample(
@@ -48,7 +48,6 @@ def subsample(
           count over its proposal probability, and by the policy's own marginal.
         - ``"snis_direct"``: the same, with the full task's optimal marginal in place of the
           policy's own. If that is zero for every action drawn, it is taken to be flat.
-        - ``"snis_direct_or_ba"``: the same, but such a sample is handled as by ``"ba"``.
     runs : int
         The number of agents.
     seed : int
@@ -156,10 +155,13 @@ def proposal_probabilities(proposal: str, mean_reward: Floats, optimal: Floats) 
         return np.full((1, len(mean_reward)), 1 / len(mean_reward))
     if proposal != "value":
         raise ValueError(f"proposal must be one of {', '.join(PROPOSALS)}; got {proposal!r}.")
+    # Gains and losses that cancel leave a rounding error of either sign.
+    mean_reward = np.where(np.abs(mean_reward) > 1e-12 * mean_reward.max(), mean_reward, 0.0)
     if mean_reward.min() < 0 or not mean_reward.any():
         raise ValueError(
             "The value proposal draws actions in proportion to their mean reward, so none may be "
-            f"negative and one must be positive; the lowest is {mean_reward.min():g}."
+            f"negative and one must be positive; the lowest is {mean_reward.min():g}. "
+            "Add a constant to q, or choose another proposal."
         )
     return mean_reward[None] / mean_reward.sum()
 
@@ -206,10 +208,7 @@ def score(
         return fixed_point(correction)
     weights = correction * optimal
     missed = ~weights.any(axis=2, keepdims=True)
-    points = solver.sweep_samples(table, betas, p, np.where(missed, correction, weights), False)
-    if method == "snis_direct_or_ba" and missed.any():
-        return np.where(missed, fixed_point(np.sign(counts)), points)
-    return points
+    return solver.sweep_samples(table, betas, p, np.where(missed, correction, weights), False)
 
 
 def _average(betas: Floats, points: Floats, **more: Floats) -> pd.DataFrame:

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 
 from pcutils.data import results
 from pcutils.papers import liu2025_simulations as simulations
-from pcutils.subsampling import proposal_probabilities, score
+from pcutils.subsampling import METHODS, proposal_probabilities, score
 from pcutils.theory import trace
 
 REFERENCE = Path(__file__).parents[2] / "shared" / "reference"
@@ -45,11 +45,13 @@ def test_no_sampler_beats_the_best_set(curves):
     assert len(both) > 20_000 and lead.max() < 1e-4
 
 
-def test_a_stale_table_is_caught(curves):
-    stored = curves.query("task == 'experiment' and size == 3 and proposal == 'oracle'")
-    simulations.check_stored(stored, simulations.curve, 2)
-    with pytest.raises(RuntimeError, match="stale"):
-        simulations.check_stored(stored.assign(reward=stored.reward + 1e-4), simulations.curve, 1)
+@pytest.mark.parametrize("method", METHODS)
+def test_a_table_that_is_stale_for_one_method_is_caught(curves, method):
+    stored = curves.query("task == 'experiment' and proposal == 'flat'")
+    simulations.check_stored(stored, simulations.curve, ["method"])
+    stale = stored.assign(reward=stored.reward + 1e-4 * (stored.method == method))
+    with pytest.raises(RuntimeError, match=f"'{method}'.* stale"):
+        simulations.check_stored(stale, simulations.curve, ["method"])
 
 
 @needs_reference

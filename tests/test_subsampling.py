@@ -50,17 +50,13 @@ def test_fixed_points_match_plain_iteration(method):
 
 def test_the_direct_sampler_is_equation_3_with_a_rule_for_zero_over_zero():
     counts = draw(CHANCE, 3, 30, True, np.random.default_rng(0))
-    direct, or_ba, ba = (
-        score(Q, P, BETAS, counts, CHANCE, OPTIMAL, method)
-        for method in ("snis_direct", "snis_direct_or_ba", "ba")
-    )
+    direct = score(Q, P, BETAS, counts, CHANCE, OPTIMAL, "snis_direct")
     missed = (counts * OPTIMAL).sum(axis=2) == 0
     assert 0 < missed.mean() < 1
     for run, i in np.ndindex(missed.shape):
         target = 1 if missed[run, i] else OPTIMAL[i]
         expected = measure(counts[run, 0] * target / CHANCE[0], BETAS[i])[1]
         assert_allclose(direct[run, i], expected, atol=1e-12)
-    assert_allclose(or_ba, np.where(missed[..., None], ba, direct))
 
 
 @pytest.mark.parametrize("proposal", PROPOSALS)
@@ -102,6 +98,12 @@ def test_one_action_earns_its_mean_reward():
 def test_an_impossible_state_changes_nothing():
     padded = subsample(np.vstack([Q, np.full(6, 9.0)]), 3, BETAS, [*P, 0])
     assert_allclose(padded, subsample(Q, 3, BETAS, P), atol=1e-12)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_an_action_whose_rewards_cancel_is_never_drawn_by_value(sign):
+    q = np.column_stack([sign * np.array([0.1, 0.2, -0.3]), np.full(3, 0.05)])
+    assert subsample(q, 2, [50]).reward[0] == pytest.approx(0.05)
 
 
 def test_a_seed_fixes_the_result():

@@ -38,7 +38,7 @@ CAPACITIES = (0.0, 0.5, 1.0, 2.0)
 
 
 def sizes(task: str, method: str) -> tuple[int, ...]:
-    """Give the paper's sample sizes for a task and method."""
+    """Give the authors' sample sizes for a task and method."""
     if method != "ba_distinct":
         return (1, 2, 3, 5, 7, 10, 20, 1000)
     return (1, 2, 3, 4, 5, 6, 7) if task == "experiment" else (1, 3, 5, 7, 10, 15, 20, 32)
@@ -102,14 +102,15 @@ def advantage(family: str, number: int) -> pd.DataFrame:
     return pd.concat(pieces, ignore_index=True)
 
 
-def check_stored(stored: pd.DataFrame, piece: Callable[..., pd.DataFrame], count: int) -> None:
+def check_stored(stored: pd.DataFrame, piece: Callable[..., pd.DataFrame], by: list[str]) -> None:
     """Recompute a seeded sample of a stored table's pieces, and raise if any has changed.
 
-    `piece` is the function of this module that made the table.
+    `piece` is the function of this module that made the table. The sample has one piece for each
+    combination of the columns `by`, so that a change to a single task or method can't slip past.
     """
     labels = list(inspect.signature(piece).parameters)
     pieces = stored.groupby(labels)
-    for case in stored[labels].drop_duplicates().sample(count, random_state=0).itertuples(False):
+    for case in stored.groupby(by).sample(random_state=0)[labels].itertuples(index=False):
         old, new = pieces.get_group(tuple(case)).reset_index(drop=True), piece(*case)
         try:
             pd.testing.assert_frame_equal(old, new, check_dtype=False, rtol=0, atol=1e-5)
