@@ -56,6 +56,8 @@ def _checked(options: dict[str, Any]) -> dict[str, Any]:
     from .tally import tally
     from .trials import clean
 
+    if options["seed"] < 0:
+        raise ValueError("--seed must be 0 or more.")
     options["files"] = [str(path.resolve()) for path in options["files"]]
     options["q_file"] = options["q_file"] and str(options["q_file"].resolve())
     options["rewards"] = dict(options["rewards"])

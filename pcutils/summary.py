@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.special import entr
 
 from .complexity import from_counts
-from .payoffs import Lookup, Task, supplied_q, tasks
+from .payoffs import Task, supplied_q, tasks
 from .tally import Batch, mean_by, tally
 from .theory import reward_at
 from .trials import Trials, clean
@@ -111,39 +111,26 @@ def summarize(
         similar=similar,
     )
     supplied = supplied_q(trials, used, q, correct)
-    return measure(used, supplied, estimator, unit, shuffles, frontier, seed)
-
-
-def measure(
-    trials: Trials,
-    supplied: Lookup | None = None,
-    estimator: str = "jackknife",
-    unit: str = "bits",
-    shuffles: int = 999,
-    frontier: bool = True,
-    seed: int = 0,
-) -> pd.DataFrame:
-    """Do the work of `summarize` on trials that are already clean."""
-    batches = tally(trials)
+    batches = tally(used)
     parts = [_policies(batch, estimator, unit) for batch in batches]
-    result = pd.concat(parts).reindex(trials.groups.index)
+    result = pd.concat(parts).reindex(used.groups.index)
     sizes = ["n_trials", "n_states", "n_actions"]
     result[sizes] = result[sizes].fillna(0).astype(int)
-    result.insert(1, "n_missed", trials.n_missed)
+    result.insert(1, "n_missed", used.n_missed)
     if shuffles:
         tables = [pair for b in batches for pair in zip(b.groups, b.counts, strict=True)]
         p = {group: shuffle_test(counts, shuffles, seed) for group, counts in _progress(tables)}
         result.insert(result.columns.get_loc("stochasticity"), "p_shuffle", pd.Series(p))
-    for name, values in ("reward", trials.reward), ("rt", trials.rt):
+    for name, values in ("reward", used.reward), ("rt", used.rt):
         if values is not None:
-            result[name] = mean_by(trials.group, values, result["n_trials"].to_numpy())
-    if frontier and trials.reward is not None:
+            result[name] = mean_by(used.group, values, result["n_trials"].to_numpy())
+    if frontier and used.reward is not None:
         result["q_source"] = "supplied" if supplied else "estimated"
-        result = result.join(_gaps(result, trials, tasks(trials, batches, supplied), unit))
+        result = result.join(_gaps(result, used, tasks(used, batches, supplied), unit))
 
-    labels = trials.groups.rename(columns=lambda name: f"{name}_group" if name in result else name)
+    labels = used.groups.rename(columns=lambda name: f"{name}_group" if name in result else name)
     result = pd.concat([labels, result], axis=1)
-    result.attrs = {"left_out": trials.left_out, "unit": unit, "estimator": estimator}
+    result.attrs = {"left_out": used.left_out, "unit": unit, "estimator": estimator}
     return result
 
 

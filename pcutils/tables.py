@@ -66,7 +66,7 @@ def read_trials(
     try:
         if raw.startswith(_WORKBOOK_SIGNATURES):
             return _table(_sheet_rows(raw, sheet, columns), columns)
-        return _table(_text_rows(raw, sep, encoding), columns)
+        return _table(_text_rows(_decode(raw, encoding), sep), columns)
     except ValueError as error:
         raise ValueError(f"{path.name}: {error}") from None
 
@@ -96,15 +96,22 @@ def _fold(name: Hashable) -> str:
     return " ".join(str(name).split()).casefold()
 
 
-def _text_rows(raw: bytes, sep: str | None, encoding: str | None) -> Iterator[Row]:
-    match = charset_normalizer.from_bytes(
-        raw, cp_isolation=[encoding] if encoding else _ENCODINGS, threshold=10
-    ).best()
-    if match is None or "\0" in (text := str(match)):
+def _decode(raw: bytes, encoding: str | None) -> str:
+    if encoding:
+        try:
+            return raw.decode(encoding)
+        except LookupError:
+            raise ValueError(f"There is no encoding {encoding!r}.") from None
+    match = charset_normalizer.from_bytes(raw, cp_isolation=_ENCODINGS, threshold=10).best()
+    if match is None or "\0" in str(match):
         raise ValueError(
             "This is not a text table or a workbook: it holds null bytes or others that are not "
             "text. Export it as CSV, or name its encoding with --encoding (encoding= in Python)."
         )
+    return str(match)
+
+
+def _text_rows(text: str, sep: str | None) -> Iterator[Row]:
     lines = io.StringIO(text, newline=None)
     sample = "".join(itertools.islice(lines, _HEADER_WITHIN))[:50_000]
     lines.seek(0)

@@ -2,6 +2,7 @@ import csv
 import json
 import os
 import re
+import shlex
 import subprocess
 import sys
 
@@ -144,11 +145,11 @@ def test_another_programs_summary_is_not_overwritten(tmp_path):
     (tmp_path / "summary.csv").write_text("age,mean\n")
     with pytest.raises(ValueError, match="not as a report left it"):
         run.check_folder(tmp_path, [])
+    with pytest.raises(ValueError, match="not as a report left it"):
+        outputs.write_summary(pd.DataFrame(), tmp_path / "summary.csv")
 
 
 def test_every_example_in_the_help_parses():
-    import shlex
-
     examples = re.findall(r"pcutils (report .*)", cli._EXAMPLES.replace("\\\n", ""))
     assert [cli._parser().parse_args(shlex.split(e)).out.name for e in examples] == ["results"] * 3
 

@@ -105,8 +105,9 @@ def test_an_exact_name_beats_another_case(tmp_path):
         read(tmp_path, content, columns=["FEEDBACK"])
 
 
-def test_a_named_encoding(tmp_path):
-    table = read(tmp_path, "刺激,反応\n猫,左\n犬,右\n".encode("shift_jis"), encoding="shift_jis")
+@pytest.mark.parametrize("name", ["Shift-JIS", "GBK", "utf-8-sig", "UTF-16"])
+def test_a_named_encoding(tmp_path, name):
+    table = read(tmp_path, "刺激,反応\n猫,左\n犬,右\n".encode(name), encoding=name)
     assert table["刺激"].tolist() == ["猫", "犬"]
 
 
@@ -124,6 +125,7 @@ def test_a_named_encoding(tmp_path):
         ('[{"a": 1, "b": 2}]', {}, "JSON"),
         (b"MATLAB 5.0 MAT-file\x00\x00\x00\x00\x81\x01\x00", {}, "not a text table"),
         (b"PK\x03\x04 cut short", {}, "not a workbook"),
+        (text(), {"encoding": "klingon"}, "no encoding"),
         (text(), {"sep": "::"}, "one character"),
     ],
 )

@@ -12,9 +12,19 @@ import mistune
 import pandas as pd
 from nbformat import NotebookNode
 
+#: The report's files, each with text that only it would hold near its start.
+SIGNATURES = {"summary.csv": b'"n_trials","n_missed"', "report.html": b"Policy compression report"}
+
+
+def check_replaceable(path: Path, kind: str) -> None:
+    """Refuse to overwrite anything but a report's own file of that kind."""
+    if path.exists() and not (path.is_file() and SIGNATURES[kind] in path.read_bytes()[:5_000]):
+        raise ValueError(f"{path} is not as a report left it. Move it, or use another folder.")
+
 
 def write_summary(summary: pd.DataFrame, path: str | os.PathLike[str]) -> None:
     """Write a summary as CSV, with an apostrophe before any label that would run as a formula."""
+    check_replaceable(Path(path), "summary.csv")
     safe = summary.rename(columns=_inert)
     for name in safe.select_dtypes(exclude=["number", "bool"]):
         safe[name] = safe[name].map(_inert)

@@ -15,10 +15,7 @@ from jupyter_client.kernelspec import KernelSpec
 from jupyter_client.manager import AsyncKernelManager
 from nbformat import NotebookNode
 
-from .outputs import page
-
-# Text that only a report's own file would hold near its start.
-_SIGNATURES = {"summary.csv": b'"n_trials","n_missed"', "report.html": b"Policy compression report"}
+from .outputs import SIGNATURES, check_replaceable, page
 
 
 class _OwnInterpreter(AsyncKernelManager):
@@ -35,13 +32,12 @@ def check_folder(out: Path, inputs: list[str]) -> None:
     """Refuse a folder in which the report would overwrite an input, or anything it didn't write."""
     if out.exists() and not out.is_dir():
         raise ValueError(f"--out must be a folder, and {out} is a file.")
-    for name, signature in _SIGNATURES.items():
+    for name in SIGNATURES:
         if not (target := out / name).exists():
             continue
         if any(target.samefile(path) for path in inputs):
             raise ValueError(f"The report would overwrite its input {target}. Use another --out.")
-        if not target.is_file() or signature not in target.read_bytes()[:5_000]:
-            raise ValueError(f"{target} is not as a report left it. Move it, or use another --out.")
+        check_replaceable(target, name)
 
 
 def run(parameters: dict[str, Any], out: Path) -> list[Path]:
@@ -66,7 +62,7 @@ def run(parameters: dict[str, Any], out: Path) -> list[Path]:
         staged = Path(folder)
         (staged / "report.html").write_text(page(notebook), "utf-8")
         nbformat.write(notebook, staged / "report.ipynb")
-        targets = {name: out / name for name in _SIGNATURES} | {"report.ipynb": _free_name(out)}
+        targets = {name: out / name for name in SIGNATURES} | {"report.ipynb": _free_name(out)}
         return [(staged / name).replace(target) for name, target in targets.items()]
 
 
