@@ -23,6 +23,8 @@ Mask = NDArray[np.bool_]
 NOTHING = frozenset(
     {"NA", "<NA>", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "undefined", r"\N"}
 )
+#: The label of an action that is one space, which is how jsPsych writes the space bar.
+SPACE = "space bar"
 _PLAIN = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
 _WHOLE = re.compile(r"(-?(?:0|[1-9]\d*))[.,]0+")
 _NUMBER = {
@@ -37,7 +39,8 @@ def spelling(value: Any) -> str:
     if pd.api.types.is_scalar(value) and pd.isna(value):
         return ""
     text = unicodedata.normalize("NFC", str(value)).strip()
-    return whole[1] if (whole := _WHOLE.fullmatch(text)) else text
+    text = whole[1] if (whole := _WHOLE.fullmatch(text)) else text
+    return "0" if text == "-0" else text  # as a sign times a contrast of zero gives
 
 
 def as_number(text: str) -> float:
@@ -56,9 +59,11 @@ class Labels:
     texts: list[str]  # their spellings
 
     @classmethod
-    def of(cls, column: pd.Series) -> "Labels":
-        """Encode a column."""
+    def of(cls, column: pd.Series, keys: bool = False) -> "Labels":
+        """Encode a column. Among `keys`, one space is a label; elsewhere it is an empty cell."""
         codes, values = _factorize(column)
+        if keys and " " in values:
+            values = pd.Index([SPACE if isinstance(v, str) and v == " " else v for v in values])
         texts = [spelling(value) for value in values]
         first = {text: i for i, text in reversed(list(enumerate(texts)))}
         ordered = sorted(first, key=_numbers_first)
@@ -89,9 +94,8 @@ class Labels:
         return Labels(self.name, codes, self.values[used], [self.texts[i] for i in used])
 
     def settled(self, similar: str | None) -> "Labels":
-        """Merge, keep or ask about labels that differ only in case, width or a final full stop."""
-        keys = [unicodedata.normalize("NFKC", text).casefold() for text in self.texts]
-        kinds = pd.Series([key[:1] + key[1:].rstrip(".") for key in keys])
+        """Merge, keep or ask about labels that are nearly the same."""
+        kinds = pd.Series([_kind(text) for text in self.texts])
         if similar == "different" or kinds.is_unique:
             return self
         if similar is None:
@@ -104,6 +108,14 @@ class Labels:
         commonest = pd.Series(np.bincount(self.codes)).groupby(kinds).transform("idxmax")
         codes, used = renumber(commonest.to_numpy()[self.codes], len(self.texts))
         return Labels(self.name, codes, self.values[used], [self.texts[i] for i in used])
+
+
+def _kind(text: str) -> str:
+    """Drop a label's case, spacing, width and final full stop, and a decimal's rounding noise."""
+    key = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    if not key.lstrip("-").isdigit() and math.isfinite(number := as_number(key)):
+        return f"{number:z.14g}"
+    return key[:1] + key[1:].rstrip(".")
 
 
 def renumber(keys: Codes, size: int) -> tuple[Codes, Codes]:
@@ -128,7 +140,8 @@ def numbers(
         if np.isfinite(values).all():
             return values, []
     codes, distinct = _factorize(column)
-    words = ["" if (text := spelling(v)) in NOTHING else text.casefold() for v in distinct]
+    nothing = {text for text in NOTHING if text.casefold() not in meanings}
+    words = ["" if (text := spelling(v)) in nothing else text.casefold() for v in distinct]
     # PsychoPy writes a lone response time as [0.52].
     texts = [re.sub(r"\s", " ", str(v).strip("[] ")).replace("−", "-") for v in distinct]
     mark = decimal or _decimal_mark(

@@ -139,7 +139,7 @@ def _parser() -> argparse.ArgumentParser:
         help="keep rows that pass, as in 'phase == learning' or 'trial > 10'; can be repeated",
     )
 
-    add = report.add_argument_group("only if the command asks for them").add_argument
+    add = report.add_argument_group("only if the command asks, or labels look wrong").add_argument
     add("--sep", help="the separator: one character, 'tab', or 'space' for runs of spaces")
     add("--decimal", metavar="MARK", choices=[".", ","], help="the decimal mark: . or ,")
     add("--similar", choices=["same", "different"], help="what labels such as f and F are")

@@ -48,7 +48,7 @@ class Rule(NamedTuple):
 def parse(where: str | Sequence[str]) -> list[Rule]:
     """Split filters into comparisons, all of which must hold."""
     rules = []
-    for text in [where] if isinstance(where, str) else where:
+    for text in [where] if isinstance(where, str) else where or ():
         for part in re.split(r"\s+(?:and|&)\s+(?=[^=!<>]+[=!<>])", text):
             if not (match := _RULE.fullmatch(part)):
                 raise ValueError(

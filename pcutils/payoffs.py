@@ -1,6 +1,6 @@
 """Find each group's reward table Q, from what the user supplies or from the group's own trials."""
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from .cells import Codes, Labels, numbers, spelling
+from .cells import Codes, Labels, as_number, numbers, spelling
 from .tables import find_column, listing
 from .tally import Batch
 from .trials import Trials
@@ -61,6 +61,12 @@ def supplied_q(table: pd.DataFrame, trials: Trials, q: Any, correct: Hashable) -
     if correct is not None:
         return _from_correct(table[find_column(table.columns, correct)][trials.rows], trials)
     if not isinstance(q, pd.DataFrame):
+        labels = [*trials.state.texts, *trials.action.texts]
+        if isinstance(q, Mapping | str) or np.isnan([as_number(text) for text in labels]).any():
+            raise ValueError(
+                "Give q as a DataFrame with states for rows and actions for columns. An array "
+                "will do only when states and actions are numbers, which say what its order is."
+            )
         q, shape = np.asarray(q, dtype=float), (len(trials.state.texts), len(trials.action.texts))
         if q.shape != shape:
             raise ValueError(
@@ -73,7 +79,7 @@ def supplied_q(table: pd.DataFrame, trials: Trials, q: Any, correct: Hashable) -
 
 def _from_correct(column: pd.Series, trials: Trials) -> Lookup:
     assert trials.reward is not None
-    labels = Labels.of(column)
+    labels = Labels.of(column, keys=True)
     if "" in labels.texts:
         raise ValueError(f"Column {column.name!r} names no correct action on some trials.")
     actions = pd.Index(list(dict.fromkeys([*trials.action.texts, *labels.texts])))

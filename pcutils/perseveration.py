@@ -9,6 +9,7 @@ from scipy import optimize, special, stats
 
 from .cells import Codes, Mask
 from .payoffs import Floats, Lookup, supplied_q
+from .tables import find_participant
 from .tally import tally
 from .trials import Reading, Trials, clean
 from .units import nats_per
@@ -97,9 +98,9 @@ def frequency_bias(
         As in `summarize`. The rows of each group must be in the order played. `q` is needed
         unless each action is simply right or wrong in each state.
     participant : column name, optional
-        The column of `by` whose levels are independent; by default the first. With five levels or
-        more, standard errors are clustered on it, and the test is about the population. With
-        fewer, it is only about the people in the table.
+        The column of `by` whose levels are independent: by default one named like "participant" or
+        "subject", or else the first. With five levels or more, standard errors are clustered on
+        it, and the test is about the population. With fewer, it is only about these people.
 
     Returns
     -------
@@ -167,7 +168,7 @@ def choice_regression(
 def _clusters(trials: Trials, participant: Hashable | None) -> Codes:
     if participant is None and not len(trials.groups.columns):
         return trials.group
-    name = trials.groups.columns[0] if participant is None else participant
+    name = participant or find_participant(trials.groups) or trials.groups.columns[0]
     if name not in trials.groups:
         raise ValueError(f"The participant column {name!r} must be one of the grouping columns.")
     return pd.factorize(trials.groups[name])[0][trials.group]

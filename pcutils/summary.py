@@ -53,11 +53,12 @@ def summarize(
         The actions that mark a miss. It must be given if an action looks like such a mark
         (``-1``, ``None``, ``-``); ``()`` says that every label is a real choice.
     rt : column name, optional
-        Response times, in any unit. An empty or negative one is left out of the mean.
+        Response times, in any unit. An empty one, or a code such as -1, is left out of the mean.
     q : pandas.DataFrame or array, optional
         Expected rewards, with a row per state and a column per action. A DataFrame is matched by
         label, and may have some of the `by` columns, to give groups different tables. An array
-        follows the sorted labels. By default each group's table is estimated from its own trials.
+        needs numbers for labels, and follows their rising order. By default each group's table is
+        estimated from its own trials.
     correct : column name, optional
         Each trial's correct action. It replaces `q` when the reward depends only on being correct.
     where : str or list of str, optional

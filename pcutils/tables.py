@@ -5,6 +5,7 @@ import csv
 import io
 import itertools
 import os
+import re
 import statistics
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from pathlib import Path
@@ -23,6 +24,10 @@ _SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", r"\t": "\t"}
 _SEPARATORS |= dict.fromkeys(["space", "spaces", "whitespace", r"\s+", r"\s"], " ")
 _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _TOTALS = ("Total", "TOTAL", "Totals", "Grand Total", "Sum", "Mean", "Average")
+_PARTICIPANT = re.compile(
+    r"(?i)partic|subj|worker|prolific|animal|^p?id$|"
+    r"^(sub|pp[nt]?|mouse|rat|person)[ _.]?(id|no|nr|num|code)?$"
+)
 _HEADER_WITHIN = 200  # rows
 _SEP_HINT = "If the columns are split wrongly, give the separator with --sep (sep= in Python)."
 
@@ -58,7 +63,8 @@ def read_trials(
     Returns
     -------
     pandas.DataFrame
-        Text without surrounding spaces, indexed by line in the file. An empty cell is ``""``.
+        Text without surrounding spaces, indexed by line in the file. An empty cell is ``""``, and
+        a cell of one space, which may be the space bar, stays ``" "``.
         ``attrs["skipped"]`` counts the skipped rows by reason.
     """
     path = Path(path)
@@ -84,6 +90,11 @@ def find_column(names: Iterable[Hashable], wanted: Hashable) -> Hashable:
     if not matches:
         raise ValueError(f"No column {wanted!r}. The columns are {listing(names, 300)}.")
     return matches[0]
+
+
+def find_participant(names: Iterable[Hashable]) -> Hashable:
+    """Return the first name that labs give to a column of participants, or None."""
+    return next((name for name in names if _PARTICIPANT.search(str(name))), None)
 
 
 def listing(values: Iterable[Any], most: int = 8) -> str:
@@ -127,7 +138,7 @@ def _text_rows(text: str, sep: str | None) -> Iterator[Row]:
         (line.strip().replace("\t", " ") for line in lines) if sep == " " else lines,
         delimiter=sep,
         quoting=csv.QUOTE_NONE if bare_quotes else csv.QUOTE_MINIMAL,
-        skipinitialspace=True,
+        skipinitialspace=sep == " " or 2 * sample.count(f"{sep} ") > sample.count(sep),
         strict=True,
     )
     csv.field_size_limit(2**31 - 1)  # jsPsych can keep a whole image in one cell
@@ -225,7 +236,7 @@ def _table(rows: Iterator[Row], columns: Sequence[str] | None) -> pd.DataFrame:
         codes, texts = pd.factorize(
             np.array(flat, object).reshape(-1, len(header))[:, keep].ravel()
         )
-        texts = np.array([text.strip() for text in texts], dtype=object)
+        texts = np.array([text if text == " " else text.strip() for text in texts], dtype=object)
         chunks.append(texts[codes].reshape(-1, len(keep)))
     if not chunks:
         raise ValueError("There are no rows below the header.")
@@ -268,14 +279,17 @@ def _body(rows: Iterator[Row], header: list[str], skipped: dict[str, int]) -> It
 
 
 def _fit(line: int, cells: list[str], width: int) -> Row:
+    hint = _SEP_HINT
+    if len(cells) == width + 1 and cells[0] == "1":
+        hint = f"If R's write.table saved it, save it again with row.names = FALSE. {hint}"
     if isinstance(cells, _Unaligned):
         raise ValueError(
             f"Split at spaces, line {line} has {len(cells)} cells and the header has {width}, so "
-            f"its columns cannot be told apart. Save it with tabs or commas. {_SEP_HINT}"
+            f"its columns cannot be told apart. Save it with tabs or commas. {hint}"
         )
     if _filled(cells[width:]):
         raise ValueError(
             f"Line {line} has {len(cells)} cells but the header has {width}. A cell may hold an "
-            f"unquoted separator, or a column may lack a name. {_SEP_HINT}"
+            f"unquoted separator, or a column may lack a name. {hint}"
         )
     return line, (cells + [""] * width)[:width]

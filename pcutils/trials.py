@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from shlex import quote
 from typing import Any, TypedDict
 
 import numpy as np
@@ -9,13 +10,14 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from . import filters
-from .cells import NOTHING, Codes, Labels, Mask, as_number, numbers, renumber
+from .cells import NOTHING, SPACE, Codes, Labels, Mask, as_number, numbers, renumber
 from .tables import find_column, listing
 
+_TOO_LATE = ("missed", "timeout", "too slow", "no response", "no_response", "noresponse", "noresp")
 # Each of these stands for a miss in some labs' files, and for a real choice in others.
 _MISS_MARKERS = (
-    *(-1, -9, -99, -999, -9999, 99, 999, 9999, "-", "--", ".", "?", "[]", "none", "miss", "missed"),
-    *("missing", "timeout", "too slow", "no response", "no_response", "noresponse", "noresp", "nr"),
+    *(-1, -9, -99, -999, -9999, 99, 999, 9999, "-", "--", ".", "?", "[]"),
+    *("none", "miss", "missing", "nr", *_TOO_LATE),
 )
 
 
@@ -84,13 +86,13 @@ def clean(
 
     for rule in filters.parse(where):
         keep(rule.holds(table, decimal), f"filtered out by {rule}")
-    states, actions = Labels.of(table[state]), Labels.of(table[action])
+    states, actions = Labels.of(table[state]), Labels.of(table[action], keys=True)
     keep(~_stateless(table, states, actions, reward, kept, no_state), "no state")
     if not kept.any():
         reasons = "; ".join(f"{reason}: {n:,}" for reason, n in left_out.items())
         raise ValueError(f"No usable trials: every row was left out ({reasons}).")
 
-    miss = _misses(actions.take(kept), missed)
+    miss = _misses(actions.take(kept), missed, table.columns)
     if miss.all():
         raise ValueError(f"No usable trials: all {len(miss):,} are misses in column {action!r}.")
     group, groups = _groups(table, by, kept, similar)
@@ -158,18 +160,41 @@ def _stateless(
     return states.rows(words | states.spelled({"", "n/a"}))
 
 
-def _misses(actions: Labels, missed: Any) -> Mask:
-    if missed is None:
+def _misses(actions: Labels, missed: Any, columns: pd.Index) -> Mask:
+    """Say which trials are misses, and ask when a label might be a miss or a choice."""
+    listed = _several(missed)
+    blanks_settled = any(isinstance(value, str) and not value.strip() for value in listed)
+    marked = actions.among([*listed, SPACE] if blanks_settled else listed)
+    if listed:
+        marked |= actions.spelled(NOTHING) | actions.among(_TOO_LATE)
+    if missed is None or (listed and not marked.any()):  # Values that match nothing settle nothing.
+        if any(isinstance(v, bool) or (isinstance(v, str) and v in columns) for v in listed):
+            raise ValueError(
+                "--missed (missed= in Python) takes the actions that mark a miss, such as -1, not "
+                "a column or a flag. To drop flagged trials, use --where (where=)."
+            )
         suspects = np.flatnonzero(actions.among(_MISS_MARKERS) | actions.spelled(NOTHING))
         if found := [actions.texts[i] for i in suspects]:
             raise ValueError(
                 f"The actions in column {actions.name!r} include {listing(found)}, which can mean "
-                f"a missed trial or a real choice. If it is a miss, say --missed {found[0]} "
+                f"a missed trial or a real choice. If it is a miss, say --missed {quote(found[0])} "
                 f"(missed=[{found[0]!r}] in Python). If it is a choice, give --missed with no "
                 "value (missed=())."
             )
-    listed = _several(missed)
-    return actions.rows(actions.among(["", *listed]) | actions.spelled(NOTHING if listed else ()))
+    if missed is None and SPACE in actions.texts:
+        raise ValueError(
+            f"Some actions in column {actions.name!r} are a single space. If that is the space "
+            "bar, give --missed with no value (missed=() in Python). If it is a miss, say "
+            '--missed "" (missed="").'
+        )
+    empty = actions.spelled([""])
+    if np.sum(~marked & ~empty) == 1 and not blanks_settled and actions.rows(empty).sum() >= 10:
+        raise ValueError(
+            f"Column {actions.name!r} has one action, and is empty on many trials. If not "
+            "responding is a choice, as in a go/no-go task, write a label such as nogo in those "
+            'cells. If they are misses, say --missed "" (missed="" in Python).'
+        )
+    return actions.rows(marked | empty)
 
 
 def _groups(
@@ -225,4 +250,7 @@ def _response_times(column: pd.Series, decimal: str | None) -> NDArray[np.float6
             f"The response times in column {column.name!r} include text: {listing(unknown)}. "
             "Each must be one number, or empty."
         )
-    return np.where(values >= 0, values, np.nan)  # a negative time is a code for "none"
+    # A negative time is a code for "none", unless there are many, as with logs or z scores.
+    return (
+        values if len(np.unique(values[values < 0])) > 3 else np.where(values >= 0, values, np.nan)
+    )

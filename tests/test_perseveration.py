@@ -54,6 +54,11 @@ def test_a_frequency_bias_is_found_and_is_not_taken_for_a_sticky_key():
     assert result.df["frequency"] == 99
 
 
+def test_errors_are_clustered_on_the_participant_wherever_it_stands_in_by():
+    trials = learners(SHARED, np.random.default_rng(2)).rename(columns={"who": "subject"})
+    assert frequency_bias(trials.assign(day=1), by=["day", "subject"]).df["frequency"] == 29
+
+
 def test_the_regression_matches_a_logit_built_trial_by_trial():
     trials = learners(SHARED, np.random.default_rng(3), 0.5, 0.3, n_people=40)
     rows = []

@@ -178,6 +178,29 @@ def test_files_are_never_pooled(tmp_path, by, expected):
     assert tuple(inputs.design(trials, by, None, None).values()) == expected
 
 
+def test_a_copy_of_a_file_is_not_counted_twice(tmp_path):
+    for name in "a.csv", "a (1).csv":
+        experiment().to_csv(tmp_path / name)
+    with pytest.raises(ValueError, match="would count twice"):
+        inputs.read_files(sorted(tmp_path.iterdir()), ["cue"])
+
+
+@pytest.mark.parametrize(
+    "by, participant, condition",
+    [
+        ("subno ns block", "subno", "ns"),
+        ("block sub", "sub", "block"),
+        ("block condition", None, "condition"),
+        ("session name", "name", "session"),
+        ("subtask ID", "ID", "subtask"),
+        ("seconds who_subj load", "who_subj", "load"),
+    ],
+)
+def test_who_and_what_is_compared(by, participant, condition):
+    found = inputs.design(pd.DataFrame(columns=by.split()), by.split(), None, None)
+    assert (found["participant"], found["condition"]) == (participant, condition)
+
+
 def blocks(within):
     rng = np.random.default_rng(0)
     who = np.arange(48) // 6

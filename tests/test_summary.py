@@ -150,6 +150,8 @@ def test_the_shuffle_test_matches_an_exact_one():
         ({}, {"q": np.eye(2)}, "shape"),
         ({}, {"q": pd.DataFrame(np.eye(3), index=[1, 2, 3])}, "no row for '0'"),
         ({}, {"q": pd.DataFrame(np.eye(3), columns=[1, 2, 3])}, "no column for the action '0'"),
+        ({"action": ["up", "down"] * 1_000}, {"q": np.ones((3, 2))}, "as a DataFrame"),
+        ({}, {"q": {0: [1, 0, 0]}}, "as a DataFrame"),
         ({}, {"correct": "who"}, "does not determine the reward"),
         ({}, {"unit": "bytes"}, "unit"),
         ({}, {"shuffles": -1}, "shuffles"),

@@ -119,6 +119,7 @@ def test_a_named_encoding(tmp_path, name):
         (text(), {"columns": ["stim"]}, "No column 'stim'. The columns are 'cue', 'key'"),
         ("a,b\nx,1\nx,1\ny,0,5\n", {}, "Line 4 has 3 cells"),
         ("a  b  c\nx  f  1\ny     0\nx  j  1\n", {}, "line 3 has 2 cells.*--sep"),
+        ('"a" "b"\n"1" "x" 1\n', {}, "row.names = FALSE"),
         ('a,b\n"x,1\ny,2\n', {}, "quotation mark on line 2"),
         ("a,b,c\nx,f,1\ny,j", {}, "ends in the middle of line 3"),
         ("a,b\n1,2\nb,a\n2,1\n", {}, "Line 3 starts another table"),

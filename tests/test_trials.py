@@ -1,3 +1,4 @@
+import csv
 from pathlib import Path
 
 import numpy as np
@@ -43,6 +44,37 @@ def test_a_marker_matches_whatever_the_type(dtype, missed):
     assert used(trials, missed=missed).n_missed.tolist() == [2]
 
 
+@pytest.mark.parametrize("missed", [-9, "nothing"])
+def test_a_value_that_matches_nothing_does_not_make_a_marker_a_choice(missed):
+    assert used(table(), missed=missed).n_missed.tolist() == [0]
+    with pytest.raises(ValueError, match="--missed -1"):
+        used(table(action="f -1 f j"), missed=missed)
+
+
+def test_plain_words_for_a_miss_join_the_listed_ones():
+    assert used(table(action="-1 None Timeout NA"), missed="None").n_missed.tolist() == [3]
+
+
+@pytest.mark.parametrize("quoting", [None, csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+def test_the_space_bar_is_not_taken_for_a_miss(tmp_path, quoting):
+    trials = table(reward="1 1 0 1").assign(action=["f", " ", "", " "], answer=["f", " "] * 2)
+    if quoting is not None:
+        trials.to_csv(tmp_path / "t.csv", index=False, quoting=quoting)
+        trials = read_trials(tmp_path / "t.csv")
+    with pytest.raises(ValueError, match="space bar"):
+        used(trials)
+    assert used(trials, missed="").n_missed.tolist() == [3]
+    row = summarize(trials, missed=(), correct="answer").iloc[0]
+    assert (row.n_missed, row.n_actions, row.reward) == (1, 2, 1)
+
+
+def test_withheld_responses_are_not_taken_for_misses():
+    trials = table("go stop " * 10, "b _ " * 10, "1 1 " * 10)
+    with pytest.raises(ValueError, match="go/no-go"):
+        used(trials)
+    assert used(trials, missed="").n_missed.tolist() == [10]
+
+
 def test_a_marker_on_a_row_that_is_no_trial_raises_no_question():
     assert used(table("x y x null", "f j f -1", "1 0 1 null")).left_out == {"no state": 1}
 
@@ -69,8 +101,20 @@ def test_an_accent_is_one_letter_however_it_is_stored():
     assert used(table("é e\u0301 é é")).state.texts == ["é"]
 
 
+@pytest.mark.parametrize("states", [[0.3, 0.1 + 0.2], ["0.5", "0.50"], ["1", "1.000e+00"]])
+def test_two_spellings_of_a_decimal_are_asked_about(states):
+    trials = table().assign(state=states * 2)
+    with pytest.raises(ValueError, match="--similar"):
+        used(trials)
+    assert len(used(trials, similar="same").state.texts) == 1
+
+
+def test_zero_has_no_sign():
+    assert used(table("-0.0 0.0 -0 0")).state.texts == ["0"]
+
+
 def test_labels_are_text_but_1_is_1_point_0():
-    states = used(table("1 1.0 01 1.10 1.1", "f " * 5, "1 " * 5)).state
+    states = used(table("1 1.0 01 1.10 1.1", "f " * 5, "1 " * 5), similar="different").state
     assert states.texts == ["01", "1", "1.1", "1.10"]
 
 
@@ -85,6 +129,7 @@ def test_labels_are_text_but_1_is_1_point_0():
         ("1,250 1 2 3", {"decimal": "."}, [1250, 1, 2, 3]),
         ("true FALSE True 0", {}, [1, 0, 1, 0]),
         ("Correct wrong correct 2", {"rewards": {"correct": 1, "wrong": -1}}, [1, -1, 1, 2]),
+        ("win null win 0", {"rewards": {"win": 1, "null": 0}}, [1, 0, 1, 0]),
         ("1 _ NA 1", {"rewards": {"": 0}}, [1, 0, 0, 1]),
     ],
 )
@@ -100,6 +145,10 @@ def test_an_unknown_reward_is_left_out_of_the_mean_only():
 def test_response_times_as_psychopy_and_matlab_write_them():
     rt = used(table(rt="[0.5] None -1 0.7"), rt="rt").rt
     np.testing.assert_array_equal(rt, [0.5, np.nan, np.nan, 0.7])
+
+
+def test_log_response_times_keep_their_negative_values():
+    assert used(table(rt="-0.1 -0.2 -0.3 -0.4"), rt="rt").rt.mean() == pytest.approx(-0.25)
 
 
 @pytest.mark.parametrize(
@@ -125,6 +174,8 @@ def test_filters(where, kept):
         (table(), {"by": "who"}, "No column 'who'. The columns are 'state', 'action', 'reward'"),
         (table(), {"by": "state"}, "different columns"),
         (table(who="a _ b b"), {"by": "who"}, "empty on some trials .first at row 1"),
+        (table(late="0 1 0 0"), {"missed": "late"}, "not a column"),
+        (table(), {"missed": [False, True, False, False]}, "not a column or a flag"),
         (table().head(0), {}, "No usable trials"),
         (table("_ _ _ _"), {}, "No usable trials.*no state: 4"),
         (table(action="_ _ _ _"), {}, "No usable trials.*misses"),

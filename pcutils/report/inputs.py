@@ -1,5 +1,6 @@
 """Gather a report's trials from one or more files, and work out who and what was compared."""
 
+import hashlib
 import os
 import re
 from collections import Counter
@@ -9,29 +10,30 @@ from typing import Any
 
 import pandas as pd
 
-from ..tables import find_column, read_trials
+from ..tables import find_column, find_participant, read_trials
 
 #: With several files, this added column names each trial's file.
 SOURCE = "source_file"
 
-_PARTICIPANT = re.compile(r"(?i)partic|^sub|subj|worker|prolific|animal|mouse|^(pp?n?|p?id|rat)$")
-_CONDITION = re.compile(r"(?i)cond|group|treat")
+_CONDITION = re.compile(r"(?i)(?<!se)cond|group|treat")
+_REPEAT = re.compile(r"(?i)block|sess|^ses$|^(run|day|round)")
 
 
 def read_files(files: Sequence[str], columns: Sequence[str] | None, **options: Any) -> pd.DataFrame:
     """Read some columns of each file with `read_trials`, and stack them."""
     paths = [Path(file).resolve() for file in files]
-    if len(set(paths)) < len(paths):
-        raise ValueError("A file is named twice, which would count its trials twice.")
     if len(paths) == 1:
         return read_trials(paths[0], columns=columns, **options)
     columns = columns and [name for name in columns if name != SOURCE]
     root = os.path.commonpath([path.parent for path in paths])
-    tables, skipped = {}, Counter[str]()
+    tables, skipped, seen = {}, Counter[str](), dict[bytes, str]()
     for path in paths:
         table = read_trials(path, columns=columns, **options)
         skipped.update(table.attrs["skipped"])
         name = path.relative_to(root).as_posix()
+        if (digest := hashlib.sha256(path.read_bytes()).digest()) in seen:
+            raise ValueError(f"{name} is the same as {seen[digest]}: its trials would count twice.")
+        seen[digest] = name
         tables[name] = pd.DataFrame({c: table[find_column(table, c)] for c in columns or table})
         tables[name][SOURCE] = name
     stacked = pd.concat(tables, names=["file", "line"])
@@ -64,18 +66,18 @@ def design(
         raise ValueError("The participant and the condition must be different columns.")
     groups = [n for n in dict.fromkeys([person, *map(resolve, by), contrast]) if n is not None]
 
-    def named(pattern: re.Pattern[str]) -> Hashable:
-        free = [name for name in groups if name not in (person, contrast)]
-        return next((name for name in free if pattern.search(str(name))), None)
+    def free() -> list[Hashable]:
+        return [name for name in groups if name not in (person, contrast)]
 
-    contrast = contrast or named(_CONDITION)
-    person = person or named(_PARTICIPANT)
+    contrast = contrast or next((name for name in free() if _CONDITION.search(str(name))), None)
+    person = person or find_participant(free())
     # Files are usually people, so trials from different files are never pooled.
     if trials.index.nlevels > 1 and SOURCE not in groups:
         labelled = trials.loc[trials[groups].ne("").all(axis=1), [*groups, SOURCE]]
         if not groups or labelled.drop_duplicates().duplicated(groups).any():
             groups.insert(0, SOURCE)
-    rest = [name for name in groups if name not in (person, contrast)]
-    person = person or (rest.pop(0) if rest else None)
-    rest = [name for name in rest if name != SOURCE]
+    # Blocks and sessions are never people, and are conditions only if nothing else could be.
+    person = person or next((name for name in free() if not _REPEAT.search(str(name))), None)
+    rest = [name for name in free() if name != SOURCE]
+    rest.sort(key=lambda name: not _REPEAT.search(str(name)))
     return {"by": groups, "participant": person, "condition": contrast or (rest or [None])[-1]}

@@ -150,8 +150,10 @@ def perseveration(used: Trials, supplied: Lookup | None, participant: str | None
         return False
     say(f"""Among actions that pay the same, compression favours the one taken more often in other
         states: a positive weight on frequency. A habit of pressing the last key again shows as
-        repetition instead. The weights are log odds, from {result.attrs["n_choices"]:,} choices,
-        with the rows of each group taken to be in the order played.""")
+        repetition instead. Value and habit only control for what the action has paid, and how often
+        it has been taken, in the same state. The weights are log odds, from
+        {result.attrs["n_choices"]:,} choices, with each group's rows taken to be in the order
+        played.""")
     table(result.drop(columns="df").reset_index())
     if result["df"].iloc[0] == float("inf"):
         say("With fewer than five participants, this describes these people, not a population.")
