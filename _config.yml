@@ -13,7 +13,7 @@ parse:
 html:
   use_issues_button: false
   use_repository_button: false
-  home_page_in_navbar: true
+  home_page_in_navbar: false
 
 launch_buttons:
   binderhub_url: ""
@@ -37,6 +37,7 @@ sphinx:
       - sphinxcontrib.bibtex
       - tools.site
     html_css_files: [book.css]
+    html_context: { default_mode: auto }
     nb_code_prompt_show: Show code
     nb_code_prompt_hide: Hide code
     nb_render_markdown_format: myst
@@ -45,6 +46,7 @@ sphinx:
     bibtex_default_style: plain
     html_static_path: [book/_static]
     html_favicon: book/_static/icon.svg
+    numfig: false
     default_role: code
     nitpick_ignore_regex: [["py:.*", ".*"]] # types in docstrings are not links
     autodoc_typehints: none

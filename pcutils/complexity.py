@@ -91,7 +91,7 @@ def from_counts(
         raise ValueError("counts must be a states x actions table of non-negative numbers.")
     if estimator == "plugin":
         return _information(table, lambda n: np.log(np.where(n > 0, n, 1))) / scale
-    states, actions = table.any(axis=-1), table.any(axis=-2)
+    states, actions = table.sum(axis=-1) > 0, table.sum(axis=-2) > 0
     if estimator == "hutter":
         if not 0 <= prior < np.inf:
             raise ValueError(f"prior must be a non-negative number, not {prior}.")

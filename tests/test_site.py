@@ -100,7 +100,7 @@ def test_the_page_renders_and_is_accessible(visit, name):
     assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
     for theme in ("light", "dark"):
         page.evaluate("theme => document.documentElement.dataset.theme = theme", theme)
-        options = {"resultTypes": ["violations"]}
+        options = {"resultTypes": ["violations"], "preload": False}
         if theme == "dark":
             options["runOnly"] = ["color-contrast"]
         found = Axe().run(page, "article.bd-article", options).response["violations"]
@@ -148,3 +148,10 @@ def test_search_finds_a_chapter(visit):
     page = visit("search")
     page.goto(f"{page.url}?q=jackknife")
     expect(page.locator("#search-results")).to_contain_text("Measuring complexity")
+
+
+def test_the_contents_open_on_a_phone(visit):
+    page = visit("book/index")
+    page.set_viewport_size({"width": 375, "height": 700})
+    page.locator(".primary-toggle:visible").first.click()
+    expect(page.get_by_role("link", name="Measuring complexity")).to_be_in_viewport()

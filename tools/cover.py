@@ -20,7 +20,7 @@ def draw() -> bytes:
     plane, curve = axes["curve"], pcutils.frontier(q)
     plane.plot(curve["complexity"], curve["reward"], color=book.COLOURS["frontier"])
     plane.fill_between(curve["complexity"], 0.6, curve["reward"], color="#EEEEEE")
-    plane.text(0.62, 0.75, "What any policy can earn", ha="center")
+    plane.text(0.62, 0.75, "Possible, but not the best", ha="center")
     plane.set(xlabel="Policy complexity (bits)", ylabel="Reward per trial", ylim=(0.6, 1.08))
     for name, beta in betas.items():
         best = pcutils.optimal_policy(q, beta)

@@ -16,7 +16,7 @@ def substitutions() -> dict[str, str]:
         if len(found):
             parts.append(f"```{{rubric}} {heading}\n```")
             parts += [
-                f"- **[{row.claim}](../notebooks/{row.chapter}.ipynb#{row.section})** "
+                f"- [{row.claim}](../notebooks/{row.chapter}.ipynb#{row.section}) "
                 f"{row.evidence} <small>({PAPERS[row.paper]})</small>"
                 for row in found.itertuples()
             ]
