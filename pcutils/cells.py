@@ -134,6 +134,12 @@ def numbers(
 
     ``meanings`` gives the number for a word, in any letter case. An empty cell is ``""``.
     """
+    if column.index.names == ["file", "line"]:  # Each file has its own decimal mark.
+        parsed, unknown = np.empty(len(column)), list[str]()
+        for rows in column.groupby(level="file").indices.values():
+            parsed[rows], words = numbers(column.iloc[rows].droplevel("file"), decimal, meanings)
+            unknown += words
+        return parsed, list(dict.fromkeys(unknown))
     meanings = {spelling(word).casefold(): float(number) for word, number in meanings.items()}
     if column.dtype.kind in "biuf" and not set(meanings) - {"", "true", "false"}:
         values = column.to_numpy(float, na_value=np.nan)

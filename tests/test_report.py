@@ -178,6 +178,13 @@ def test_files_are_never_pooled(tmp_path, by, expected):
     assert tuple(inputs.design(trials, by, None, None).values()) == expected
 
 
+def test_each_file_has_its_own_decimal_mark(tmp_path):
+    for name, time in ("a", "0,5"), ("b", "1.250"):
+        (tmp_path / name).write_text(f"state;action;rt\nx;f;{time}\ny;j;{time}\n")
+    trials = inputs.read_files(sorted(tmp_path.iterdir()), None)
+    assert summarize(trials, reward=None, by="source_file", rt="rt")["rt"].tolist() == [0.5, 1.25]
+
+
 def test_a_copy_of_a_file_is_not_counted_twice(tmp_path):
     for name in "a.csv", "a (1).csv":
         experiment().to_csv(tmp_path / name)
