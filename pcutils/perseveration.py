@@ -193,7 +193,8 @@ def _options(trials: Trials, supplied: Lookup | None) -> tuple[Mask, Mask]:
             elif ((q > worst) & (q < best) & ~np.isclose(q, worst) & ~np.isclose(q, best)).any():
                 raise ValueError(
                     "Actions here are not simply right or wrong, so the test needs the reward "
-                    "table to know which pay the same. Give it with --q (q= in Python)."
+                    "table to know which pay the same. Give it with --q (q= in Python), if two "
+                    "actions ever do."
                 )
             else:  # compare the errors, counting as one any action not seen to be right
                 q = np.where(np.isclose(q, best), np.nan, worst)

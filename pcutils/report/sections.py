@@ -62,7 +62,7 @@ def account(files: Sequence[str], trials: pd.DataFrame, used: Trials, missed: ob
     marks = [] if not isinstance(missed, list) else missed
     rows = {
         "Answered trials, analysed": len(used.group),
-        f"Missed trials: the action is empty{f' or {listing(marks)}' * bool(marks)}": (
+        f"Missed trials: the action is empty{f', {listing(marks)} or the like' * bool(marks)}": (
             used.n_missed.sum()
         ),
         **{f"Left out: {reason}": n for reason, n in used.left_out.items()},
