@@ -53,7 +53,7 @@ def run(parameters: dict[str, Any], out: Path) -> list[Path]:
                 cwd=folder,
                 progress_bar=sys.stderr.isatty(),
                 kernel_manager_class=_OwnInterpreter,
-                extra_arguments=["--IPKernelApp.log_level=ERROR"],
+                extra_arguments=["--IPKernelApp.log_level=CRITICAL"],  # Ctrl-C logs a traceback
             )
         except papermill.PapermillExecutionError as error:
             raise RuntimeError(f"The analysis failed. {error.ename}: {error.evalue}") from None
