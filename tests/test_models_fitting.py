@@ -1,5 +1,6 @@
 """simulate, fit and compare as a user calls them."""
 
+import cloudpickle
 import joblib
 import numpy as np
 import pandas as pd
@@ -113,6 +114,8 @@ def test_a_users_learner_simulates_and_fits_like_the_built_in(trials):
     pd.testing.assert_frame_equal(simulate(own_rl, Q, rt=True), simulate("rl", Q, rt=True))
     fits = fit(trials, [own_rl, "rl"]).pivot(index="participant", columns="model", values="bic")
     np.testing.assert_allclose(fits["own_rl"], fits["rl"], atol=1e-3)
+    sent = cloudpickle.loads(cloudpickle.dumps(own_rl))  # As it travels to a worker.
+    assert sent.kernel.run is own_rl.kernel.run
 
 
 def test_a_faulty_learner_gets_a_clear_error(trials):
@@ -135,7 +138,7 @@ def test_a_faulty_learner_gets_a_clear_error(trials):
 
 def test_results_are_identical_on_one_worker_two_workers_and_a_dask_cluster(trials):
     def run(n_jobs):
-        return fit(trials, ["capacity_value", own_rl], effort=0.3, seed=3, n_jobs=n_jobs)
+        return fit(trials, ["capacity_value", "rl_per_block"], effort=0.3, seed=3, n_jobs=n_jobs)
 
     alone = run(1)
     pd.testing.assert_frame_equal(run(2), alone, check_exact=True)

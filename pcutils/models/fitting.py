@@ -13,7 +13,7 @@ from pcutils.models.learners import MODELS
 from pcutils.models.likelihood import Likelihood, settings_of
 from pcutils.models.model import Model
 from pcutils.models.responses import CHOICE
-from pcutils.models.search import maximise
+from pcutils.models.search import AGREEMENT, maximise
 from pcutils.models.sessions import Columns, Session, read_sessions
 
 DEFAULT_MODELS = ("rl", "rl_sticky", "rlwm_free", "fixed", "capacity", "value")
@@ -154,15 +154,27 @@ def _best(
     if not likelihood.names:
         return np.empty(0), True
     nested = np.reshape(starts, (-1, len(likelihood.names)))
+    found = [
+        _search(likelihood, scale, nested, effort, seed) for scale in range(likelihood.n_scales)
+    ]
+    # The nested fits compete unchanged, since a trip through the unit cube rounds them.
+    candidates = np.vstack([*(x for x, _ in found), nested])
+    values = likelihood.log_posterior(candidates)
+    searched = values[: len(found)]
+    tied = np.sum(searched > searched.max() - AGREEMENT)
+    return candidates[values.argmax()], bool(tied > 1 or found[searched.argmax()][1])
+
+
+def _search(
+    likelihood: Likelihood, scale: int, starts: np.ndarray, effort: float, seed: int
+) -> tuple[np.ndarray, bool]:
     point, converged = maximise(
-        lambda u: likelihood.log_posterior(likelihood.from_unit(u)),
-        likelihood.to_unit(nested),
+        lambda u: likelihood.log_posterior(likelihood.from_unit(u, scale)),
+        likelihood.to_unit(starts, scale),
         np.random.default_rng(seed),
         effort,
     )
-    # The nested fits compete unchanged, since a trip through the unit cube rounds them.
-    candidates = np.vstack([likelihood.from_unit(point[None]), nested])
-    return candidates[likelihood.log_posterior(candidates).argmax()], converged
+    return likelihood.from_unit(point[None], scale)[0], converged
 
 
 def _scores(likelihood: Likelihood, x: np.ndarray) -> dict[str, Any]:

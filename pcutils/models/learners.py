@@ -51,7 +51,8 @@ def rl(block: Block, beta: Any, alpha: Any, stickiness: Any) -> None:
 @learner(
     beta=constant(50.0),
     alpha=RATE,
-    decay=Parameter(0.0, 1.0, typical=0.1, skew=2.0),
+    # At so high a beta, working memory is noisy only if it decays almost at once: look there too.
+    decay=Parameter(0.0, 1.0, typical=0.1, skew=(2.0, -4.0)),
     wm_capacity=Parameter(2.0, 5.0, typical=3.0),
     wm_weight=Parameter(0.0, 1.0, typical=0.8),
     gamma=Parameter(0.0, 1.0, typical=0.5, skew=2.0),
@@ -176,7 +177,11 @@ MODELS: dict[str, Model] = {
         rl.but("rl_sticky", stickiness=Parameter(-5.0, 5.0, typical=0.5)),
         rl.split("beta", "block", "rl_per_block"),
         rlwm,
-        rlwm.but("rlwm_free", beta=Parameter(0.1, 50.0, typical=8.0, skew=4.0)),
+        rlwm.but(
+            "rlwm_free",
+            beta=Parameter(0.1, 50.0, typical=8.0, skew=4.0),
+            decay=Parameter(0.0, 1.0, typical=0.1, skew=2.0),
+        ),
         fixed,
         fixed.split("beta", "block", "fixed_per_block"),
         _adaptive.but("capacity", rule=CAPACITY_RULE, capacity=_CAPACITY),

@@ -70,6 +70,8 @@ class Likelihood:
         The free parameters, in the order of the columns of ``x``.
     low, high : ndarray
         Their bounds.
+    n_scales : int
+        The number of maps from the unit cube to search by: two if any ``skew`` is a pair.
     """
 
     def __init__(self, model: Model, session: Session, all_states: bool = False) -> None:
@@ -97,8 +99,9 @@ class Likelihood:
                     priors.append((len(self.names), *p.prior, betaln(*p.prior)))
                 self.names.append(f"{name}_{level}" if p.by else name)
                 self._parents.append(name)
-                ranges.append((low[here].max(), high[here].min(), p.skew))
-        self.low, self.high, self._skew = np.array(ranges, dtype=float).reshape(-1, 3).T.copy()
+                ranges.append((low[here].max(), high[here].min(), *np.broadcast_to(p.skew, 2)))
+        self.low, self.high, *self._skews = np.array(ranges, dtype=float).reshape(-1, 4).T.copy()
+        self.n_scales = 1 if np.array_equal(*self._skews) else 2
         self._priors = np.array(priors, dtype=float).reshape(-1, 4)
 
         needs = set(model.response.needs) - ({"cost"} if model.own_cost else set())
@@ -176,12 +179,12 @@ class Likelihood:
                 )
         return x
 
-    def from_unit(self, u: np.ndarray) -> np.ndarray:
+    def from_unit(self, u: np.ndarray, scale: int = 0) -> np.ndarray:
         """Map rows of the unit cube, in which the search runs, to parameters."""
-        return _from_unit(u, self.low, self.high, self._skew)
+        return _from_unit(u, self.low, self.high, self._skews[scale])
 
-    def to_unit(self, x: np.ndarray) -> np.ndarray:
+    def to_unit(self, x: np.ndarray, scale: int = 0) -> np.ndarray:
         """Invert :meth:`from_unit`."""
-        share = (x - self.low) / (self.high - self.low)
-        warped = np.log1p(share * np.expm1(self._skew))
-        return np.divide(warped, self._skew, out=share, where=self._skew != 0).clip(0, 1)
+        share, skew = (x - self.low) / (self.high - self.low), self._skews[scale]
+        warped = np.log1p(share * np.expm1(skew))
+        return np.divide(warped, skew, out=share, where=skew != 0).clip(0, 1)

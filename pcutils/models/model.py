@@ -21,8 +21,9 @@ class Parameter:
         holds the bound for each block.
     typical : float, optional
         The value that ``simulate`` uses when given none. By default, the middle of the search.
-    skew : float
+    skew : float or pair of float
         The search is ``exp(skew)`` times finer at the low end of the range than at the high end.
+        With a pair, the whole search is run once with each.
     by : str, optional
         A column of the trial table, or ``"block"``. The parameter takes one value per level.
     prior : tuple of float, optional
@@ -32,7 +33,7 @@ class Parameter:
     low: float | str
     high: float | str
     typical: float | None = None
-    skew: float = 0.0
+    skew: float | tuple[float, float] = 0.0
     by: str | None = None
     prior: tuple[float, float] | None = None
 

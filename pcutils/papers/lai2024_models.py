@@ -19,6 +19,7 @@ from pcutils.models.lanes import first, where
 from pcutils.models.learners import MODELS
 from pcutils.models.model import Model, Parameter, Response, constant
 from pcutils.models.responses import LBA, REGRESSION, accumulator, rt_residual
+from pcutils.papers.lai2024 import block_measures
 
 #: The name of each model in figures: Table 1, then our two further rivals.
 LABELS = {
@@ -65,12 +66,25 @@ CHOICES = DEFAULT | _by_name(
 TIED = {name: model for name, model in CHOICES.items() if "6beta" not in name} | {
     name: MODELS[name] for name in ADAPTIVE
 }
+#: In that prediction, every model may also allow for this share of random choices.
+LAPSE = 0.01
 
 
 def design(trials: pd.DataFrame) -> pd.DataFrame:
     """Add the columns that the models read: ``block`` (as ``"3_Q2"``) and ``deadline``."""
     block = trials["task"].astype(str) + "_" + trials["condition"].astype(str)
     return trials.assign(block=block, deadline=np.where(block == "3_Q2", "1s", "2s"))
+
+
+def biases(trials: pd.DataFrame) -> pd.DataFrame:
+    """Return each participant's bias of Figs 4C, 5C and 7C, as a difference in proportions."""
+    one, two, three = (block_measures(own, "plugin") for _, own in trials.groupby("task"))
+    columns = {
+        "task1": one.loc["Q2"].eval("(S2_A1 - S2_A3 + S3_A1 - S3_A2) / 2"),
+        "task2": two.loc["Q2"].eval("(S2_A1 - S2_A2 + S3_A1 - S3_A3) / 2"),
+        "task3": three.loc["Q2", "S3_A1"] - three.loc["Q1", "S3_A1"],
+    }
+    return pd.DataFrame(columns)
 
 
 # As published ------------------------------------------------------------------------------------
@@ -169,7 +183,9 @@ def boosted(model: Model, boost: float | str = "boost") -> Model:
 
 def _as_published(model: Model, delta_rule: bool = False) -> Model:
     changes: dict[str, Any] = {
-        name: Parameter(0.01, 0.99, skew=min(p.skew, 4.0), prior=(2, 2))
+        name: Parameter(
+            0.01, 0.99, skew=p.skew if isinstance(p.skew, tuple) else min(p.skew, 4.0), prior=(2, 2)
+        )
         for name, p in model.learning.items()
         if name in _RATES and p.free
     }

@@ -1,0 +1,22 @@
+"""Fit the eight models of Lai & Gershman (2024) to all 200 records, in both variants."""
+
+import pandas as pd
+
+from pcutils import load_tasks
+from pcutils.papers.lai2024_models import DEFAULT, PUBLISHED, design
+
+from .. import checkpoint
+from ._fits import fit, fit_as_published
+
+
+def main() -> None:
+    """Write ``fits.csv``."""
+    trials = load_tasks()
+    variants = {
+        "published": fit_as_published("published", trials, PUBLISHED.values()),
+        "default": fit("default", design(trials), DEFAULT.values(), "rt"),
+    }
+    fits = pd.concat(variants, names=["variant"]).reset_index("variant")
+    checkpoint.save(
+        "fits.csv", fits[["participant", "model", *fits.columns.drop(["participant", "model"])]]
+    )

@@ -1,0 +1,29 @@
+"""Measure the action biases of agents with each participant's fitted parameters."""
+
+import pandas as pd
+
+from pcutils import load_tasks, simulate
+from pcutils.data import results
+from pcutils.models import Model
+from pcutils.papers import lai2024_models as paper
+
+from .. import checkpoint
+
+RUNS = 10
+
+
+def main() -> None:
+    """Write ``fits_biases.csv``. Needs ``fits.csv``."""
+    fits = results.load("fits.csv").query("variant == 'default'")
+    models = [model for model in paper.DEFAULT.values() for _ in range(RUNS)]
+    columns = ["participant", "task", "condition", "block", "deadline", "state", "q1", "q2", "q3"]
+    schedule = paper.design(load_tasks())[columns].astype(dict.fromkeys(columns[2:5], "category"))
+    tasks = [(model, schedule, fits, seed) for seed, model in enumerate(models)]
+    runs = pd.concat(checkpoint.run("biases", _biases, tasks))
+    means = runs.groupby(["model", "participant"], sort=False).mean()
+    checkpoint.save("fits_biases.csv", means.reset_index(), "%.5f")
+
+
+def _biases(model: Model, schedule: pd.DataFrame, fits: pd.DataFrame, seed: int) -> pd.DataFrame:
+    agents = simulate(model, schedule, fits, rt=True, seed=seed)
+    return paper.biases(agents).assign(model=model.name)
