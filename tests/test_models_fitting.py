@@ -83,6 +83,14 @@ def test_evaluate_gives_back_the_fitted_likelihood(trials):
     assert again["state"].equals(trials["state"])
 
 
+def test_held_out_trials_keep_the_reward_scale_and_actions_of_the_fit(trials):
+    graded = trials.assign(reward=trials["reward"] * trials["action"])
+    fits, part = fit(graded, "rl"), graded.query("action < 3")
+    explicit = evaluate(part, "rl", fits, reward_range=(0, 3), n_actions=3)
+    pd.testing.assert_frame_equal(evaluate(part, "rl", fits), explicit)
+    assert not evaluate(part, "rl", fits, reward_range=(0, 2), n_actions=2).equals(explicit)
+
+
 def test_labels_reward_scale_and_interleaving_do_not_matter(trials):
     other = pd.DataFrame(
         {

@@ -96,3 +96,11 @@ def test_published_preparation_on_a_small_table():
     assert list(first["rho"]) == [0.5, 0.5]
     assert first.loc["Q1", "capacity_low"] == first.loc["Q2", "capacity_high"] > 0
     assert paper.as_published(both, compression=False)["action"].count() == 22
+
+
+def test_stored_fits_load_under_the_names_that_the_models_use(simulated_data):
+    stored = load_stored_fits().query("participant <= 2")
+    scores = paper.evaluate_published(load_tasks().query("participant <= 2"), stored)
+    named = stored.iloc[:, 6:].notna().sum(axis=1)
+    assert list(scores["n_parameters"]) == list(named)
+    assert np.isfinite(scores["bic"]).all()

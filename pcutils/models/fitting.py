@@ -122,7 +122,9 @@ def fit(
     jobs = (delayed(fit_session)(session, chosen, effort, seed) for session in sessions)
     results = Parallel(n_jobs, return_as="generator")(jobs)
     bar = tqdm(results, "Fitting", len(sessions), leave=False, disable=None if progress else True)
-    return pd.DataFrame([row for rows in bar for row in rows])
+    fits = pd.DataFrame([row for rows in bar for row in rows])
+    fits.attrs["coding"] = sessions[0].coding
+    return fits
 
 
 def fit_session(
@@ -223,6 +225,7 @@ def _at(
 ) -> Iterator[tuple[Likelihood, np.ndarray]]:
     model = resolve(model, columns.get("rt") is not None)
     own = values_by_participant(model, parameters) if isinstance(parameters, pd.DataFrame) else None
+    columns = getattr(parameters, "attrs", {}).get("coding", {}) | columns
     for session in read_sessions(trials, settings_of([model]), **columns):
         if own is not None and session.participant not in own:
             raise ValueError(f"parameters has no row for participant {session.participant}.")
@@ -243,7 +246,8 @@ def evaluate(
     parameters : dict or DataFrame
         One value per parameter, or a table with a row per participant, such as `fit` returns.
     **columns
-        The keywords of `fit` that describe the table, from ``state`` to ``reward_range``.
+        The keywords of `fit` that describe the table, from ``state`` to ``reward_range``. A table
+        that comes straight from `fit` remembers its ``reward_range`` and ``n_actions``.
 
     Returns
     -------

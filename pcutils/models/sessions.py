@@ -27,6 +27,8 @@ class Session:
         Each trial's position in the table.
     settings : dict
         For ``"block"`` and each column that a model reads, its value in each block.
+    coding : dict
+        The ``reward_range`` and ``n_actions`` that applied, whether given or inferred.
     """
 
     participant: Hashable
@@ -35,6 +37,7 @@ class Session:
     outcomes: np.ndarray
     rows: np.ndarray
     settings: dict[str, np.ndarray]
+    coding: dict[str, Any]
 
 
 def _column(trials: pd.DataFrame, name: str, role: str) -> pd.Series:
@@ -77,16 +80,16 @@ def _numbers(trials: pd.DataFrame, name: str, role: str, answered: np.ndarray) -
 
 def _rewards(
     trials: pd.DataFrame, name: str, answered: np.ndarray, limits: tuple[float, float] | None
-) -> np.ndarray:
+) -> tuple[np.ndarray, tuple[float, float] | None]:
     reward = _numbers(trials, name, "reward", answered)
     _refuse(answered & np.isnan(reward), trials, "There is an action but no reward")
     low, high = limits or (reward[answered].min(), reward[answered].max())
     if limits is None and low == high:
-        return (reward > 0).astype(float)
+        return (reward > 0).astype(float), None
     if not low < high:
         raise ValueError(f"reward_range must be (lowest, highest), not {limits}.")
     _refuse(answered & ((reward < low) | (reward > high)), trials, "Reward is outside reward_range")
-    return (reward - low) / (high - low)
+    return (reward - low) / (high - low), (float(low), float(high))
 
 
 def _times(trials: pd.DataFrame, name: str | None, answered: np.ndarray) -> np.ndarray:
@@ -145,14 +148,14 @@ def read_sessions(
     answered = actions >= 0
     if not answered.any():
         raise ValueError(f"No trial has an action in the column {action!r}.")
-    outcomes = np.stack(
-        [_rewards(trials, reward, answered, reward_range), _times(trials, rt, answered)]
-    )
-    n_labels = actions.max() + 1
+    rewards, reward_range = _rewards(trials, reward, answered, reward_range)
+    outcomes = np.stack([rewards, _times(trials, rt, answered)])
+    n_labels = int(actions.max()) + 1
+    n_actions = n_labels if n_actions is None else n_actions
     if isinstance(n_actions, str):
         offered = _numbers(trials, n_actions, "n_actions", answered)
     else:
-        offered = np.full(len(trials), n_labels if n_actions is None else n_actions)
+        offered = np.full(len(trials), n_actions)
     if not offered.max() >= 2:
         raise ValueError("A model of choice needs two actions or more. Say how many in n_actions.")
     columns = {n: _column(trials, n, "setting").to_numpy() for n in set(settings) - {"block"}}
@@ -187,6 +190,7 @@ def read_sessions(
                 np.ascontiguousarray(outcomes[:, used]),
                 used,
                 values,
+                {"reward_range": reward_range, "n_actions": n_actions},
             )
         )
     return sessions
