@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pcutils import compare, load_tasks
+from pcutils import compare, fit, load_tasks, simulate
 from pcutils.data import results
 from pcutils.data.lai2024_fits import load_stored_fits
 from pcutils.data.sources import is_simulated, local_folder
@@ -104,3 +104,12 @@ def test_stored_fits_load_under_the_names_that_the_models_use(simulated_data):
     named = stored.iloc[:, 6:].notna().sum(axis=1)
     assert list(scores["n_parameters"]) == list(named)
     assert np.isfinite(scores["bic"]).all()
+
+
+def test_stored_confusion_matrix_is_what_the_code_gives(trials):
+    stored = results.load("recovery_models.csv").query("variant == 'choices'")
+    stored = stored.query("generator == 'rl_1beta' and model == 'rl_1beta'")
+    schedule = paper.design(trials[trials["participant"].isin(stored["participant"])])
+    model = paper.CHOICES["rl_1beta"]
+    agents = simulate(model, schedule, results.load("fits_choices.csv"), seed=2)
+    np.testing.assert_allclose(fit(agents, model)["bic"], stored["bic"], atol=0.01)
