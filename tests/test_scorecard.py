@@ -8,7 +8,7 @@ import pytest
 from pcutils.book import Scorecard, robustness
 from pcutils.book.scorecard import verdict
 from pcutils.data import results
-from tools import gather
+from tools import front, gather
 from tools.files import ROOT
 
 
@@ -81,3 +81,8 @@ def test_lai2024_agrees_with_the_independent_recomputation():
         list(rows["recomputed"]), rel=2e-6, abs=0
     )
     assert (rows["verdict"] == "matches").equals(rows["agrees"] == "yes")
+
+
+def test_the_readme_repeats_the_current_count():
+    readme = " ".join((ROOT / "README.md").read_text(encoding="utf-8").split())
+    assert front.substitutions()["numbers"] in readme
