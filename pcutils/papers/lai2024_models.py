@@ -42,11 +42,17 @@ def _by_name(*models: Model) -> dict[str, Model]:
     return {model.name: model for model in models}
 
 
-#: Table 1. In Task 3 Q2, capacity, aspiration or the race's bound has a value of its own.
-DEFAULT = _by_name(
-    MODELS["rlwm"].split("gap", "deadline"),
-    MODELS["rl"].split("gap", "deadline", "rl_1beta"),
-    MODELS["rl_per_block"].split("gap", "deadline", "rl_6beta"),
+def _with_rt(model: Model) -> Model:
+    """Give a learner the model of response times that the paper pairs it with."""
+    if model.name in COMPRESSION:
+        return model.but(response=REGRESSION, sigma=0.9)
+    return model.but(response=LBA).split("gap", "deadline")
+
+
+_LEARNERS = _by_name(
+    MODELS["rlwm"],
+    MODELS["rl"].but("rl_1beta"),
+    MODELS["rl_per_block"].but("rl_6beta"),
     MODELS["fixed"].but("fixed_1beta"),
     MODELS["fixed_per_block"].but("fixed_6beta"),
     MODELS["capacity"].split("capacity", "deadline"),
@@ -54,9 +60,12 @@ DEFAULT = _by_name(
     MODELS["capacity_value"].split("capacity", "deadline"),
 )
 
+#: Table 1. In Task 3 Q2, capacity, aspiration or the race's bound has a value of its own.
+DEFAULT = {name: _with_rt(model) for name, model in _LEARNERS.items()}
+
 #: For choices alone: Table 1 and two stronger rivals. With three states in every block, RLWM's
 #: capacity only rescales its weight, so it is fixed and BIC does not charge for it.
-CHOICES = DEFAULT | _by_name(
+CHOICES = _LEARNERS | _by_name(
     MODELS["rlwm"].but(wm_capacity=3.0),
     MODELS["rl_sticky"],
     MODELS["rlwm_free"].but(wm_capacity=3.0),
