@@ -92,7 +92,7 @@ def clean(
         reasons = "; ".join(f"{reason}: {n:,}" for reason, n in left_out.items())
         raise ValueError(f"No usable trials: every row was left out ({reasons}).")
 
-    miss = _misses(actions.take(kept), missed, table.columns)
+    miss = misses(actions.take(kept), missed, table.columns)
     if miss.all():
         raise ValueError(f"No usable trials: all {len(miss):,} are misses in column {action!r}.")
     group, groups = _groups(table, by, kept, similar)
@@ -160,7 +160,7 @@ def _stateless(
     return states.rows(words | states.spelled({"", "n/a"}))
 
 
-def _misses(actions: Labels, missed: Any, columns: pd.Index) -> Mask:
+def misses(actions: Labels, missed: Any, columns: pd.Index) -> Mask:
     """Say which trials are misses, and ask when a label might be a miss or a choice."""
     listed = _several(missed)
     blanks_settled = any(isinstance(value, str) and not value.strip() for value in listed)

@@ -12,6 +12,8 @@ from scipy import special, stats
 from pcutils import compare, fit, simulate
 from pcutils.models import (
     BETA,
+    CHOICE,
+    LBA,
     MODELS,
     RATE,
     evaluate,
@@ -42,6 +44,7 @@ def trials():
 )
 def test_parameters_are_recovered(name, rt, truth):
     rng = np.random.default_rng(0)
+    name = MODELS[name].but(response=LBA) if "gap" in truth else name
     data = simulate(name, list(rng.random((150, 4, 3))), truth, n_trials=80, rt=bool(rt))
     result = fit(data, name, rt=rt, effort=0.5).iloc[0]
     assert result["converged"]
@@ -106,6 +109,92 @@ def test_labels_reward_scale_and_interleaving_do_not_matter(trials):
     ours = fit(other, "rlwm", block=["day", "run"], **columns)
     assert list(ours["participant"]) == ["p1", "p2", "p3"]
     np.testing.assert_allclose(ours["bic"], fit(trials, "rlwm")["bic"])
+
+
+def scores(trials, **options):
+    return list(evaluate(trials, "rl", {"beta": 3, "alpha": 0.2}, **options)["bic"])
+
+
+@pytest.mark.parametrize(("mark", "missed"), [(-1, -1), ("-1", -1), ("None", "none"), ("", None)])
+def test_a_miss_never_becomes_an_action(trials, mark, missed):
+    late = trials.index % 20 == 0
+    coded = trials.assign(action=trials["action"].astype(object).mask(late, mark), late=late)
+    assert scores(coded, missed=missed) == scores(trials[~late])
+    if missed:
+        with pytest.raises(ValueError, match="a missed trial or a real choice"):
+            fit(coded)
+        with pytest.raises(ValueError, match="not a column"):
+            fit(coded, missed="late")
+        assert scores(coded, missed=()) != scores(trials[~late])
+        assert len(evaluate(coded, "rl", fit(coded, "rl", missed=missed, effort=0.1))) == 3
+
+
+@pytest.mark.parametrize("by", ["participant", "block"])
+def test_different_keys_need_n_actions(trials, by):
+    moved = trials.assign(action=trials["action"] + 3 * (trials[by] == 2))
+    with pytest.raises(ValueError, match="different keys.*n_actions"):
+        fit(moved)
+    assert scores(moved, n_actions=3) == scores(trials)
+
+
+@pytest.mark.parametrize("column", ["action", "state", "block"])
+def test_labels_that_differ_in_case_are_asked_about(trials, column):
+    keys = trials[column].map({1: "j", 2: "k", 3: "l"})
+    mixed = trials.assign(**{column: keys.mask(trials.index % 7 == 0, keys.str.upper())})
+    with pytest.raises(ValueError, match="nearly the same"):
+        fit(mixed)
+    assert scores(mixed, similar="same") == scores(trials)
+
+
+def test_ordinary_oddities_are_not_refused(trials):
+    who, action = trials["participant"], trials["action"]
+    for odd in (who, action.clip(upper=2).mask(who == 3, 3), action.mask(who == 1, 2)):
+        assert scores(trials.assign(action=odd)) == scores(trials.assign(action=odd), n_actions=3)
+    for odd in (trials["reward"] * (who > 2), trials.index == 7, trials.index != 7):
+        data = trials.assign(reward=odd)
+        assert scores(data) == scores(data, reward_range=(0, 1))
+    assert scores(trials, block=None) == scores(trials.drop(columns="trial"), block=None)
+
+
+def test_stray_rewards_seconds_and_shuffled_rows_are_refused(trials):
+    one = np.where(trials["participant"] == 2, 100, 1)
+    for reward in (trials["reward"].mask(trials.index == 7, 100), trials["reward"] * one):
+        with pytest.raises(ValueError, match="0 to 100.*reward_range"):
+            fit(trials.assign(reward=reward))
+        assert len(scores(trials.assign(reward=reward), reward_range=(0, 100))) == 3
+    with pytest.raises(ValueError, match="Participant 2's .* look like seconds"):
+        fit(trials.assign(rt=trials["rt"] / np.where(one > 1, 1000, 1)), rt="rt")
+    with pytest.raises(ValueError, match="order played"):
+        fit(trials.sample(frac=1, random_state=0))
+
+
+@pytest.mark.parametrize("name", ["rl", "fixed"])
+def test_with_response_times_the_generating_learner_wins(name):
+    assert all(model.response == own_rl.response for model in MODELS.values())
+    data = simulate(name, [Q] * 3, {"sigma": 0.3}, n_participants=2, rt=True)
+    fits = fit(data, ["rl", "fixed"], rt="rt", effort=0.3)
+    assert compare(fits).index[0] == name
+    assert list(fits.query("model == @name")["sigma"]) == pytest.approx([0.3, 0.3], abs=0.05)
+
+
+def test_compare_refuses_other_trials_but_not_another_account_of_the_same_ones(trials):
+    first, second = (own for _, own in trials.groupby("block"))
+    with pytest.raises(ValueError, match="different trials"):
+        compare(pd.concat([fit(first, "rl", effort=0.1), fit(second, "fixed", effort=0.1)]))
+    no_reset = fit(trials, MODELS["rl"].but("no_reset", CHOICE), block=None, effort=0.1)
+    assert len(compare(pd.concat([no_reset, fit(trials, "rl", effort=0.1)]))) == 2
+
+
+def test_values_meant_for_another_model_are_refused(trials):
+    sticky = fit(trials, "rl_sticky", effort=0.1)
+    for values in (sticky, sticky.iloc[0]):
+        with pytest.raises(ValueError, match="fits of .*rl_sticky"):
+            evaluate(trials, "rl", values)
+        with pytest.raises(ValueError, match="fits of .*rl_sticky"):
+            simulate("rl", Q, values)
+    with pytest.raises(ValueError, match="no free parameter 'stickiness'"):
+        evaluate(trials, "rl", {"beta": 4, "alpha": 0.2, "stickiness": 3})
+    assert len(evaluate(trials, "rl", sticky.assign(model="rl"))) == 3
 
 
 @learner(beta=BETA, alpha=RATE)
@@ -188,6 +277,10 @@ def test_simulation_follows_its_seed_and_its_task():
         ({"action": None}, {}, "No trial has an action"),
         ({"action": 1}, {}, "two actions or more"),
         ({"rt": 0.5}, {"rt": "rt"}, "look like seconds"),
+        ({"state": " "}, {}, "state is missing"),
+        ({}, {"similar": "yes"}, "similar must be"),
+        ({}, {"models": MODELS["rl"].but(response=LBA)}, "own model of response times"),
+        ({}, {"models": MODELS["rl"].but(sigma=0.5)}, "own model of response times"),
         ({"rt": -1}, {"rt": "rt"}, "negative"),
     ],
 )

@@ -87,7 +87,7 @@ def score(response, policy, cost, s, a, rt, p):
         return policy[s, a]
     if response is REGRESSION:
         median = 150 + p["b1"] * abs(cost) + p["b2"] * stats.entropy(policy[s], base=2)
-        density = policy[s, a] * stats.lognorm.pdf(rt, 0.9, scale=median)
+        density = policy[s, a] * stats.lognorm.pdf(rt, p["sigma"], scale=median)
     elif rt > 150:
         drifts = p["eta"] * policy[s] / stats.entropy(policy.mean(axis=0), base=2)
         density = race(rt - 150, drifts, a, p["start_range"], p["gap"], 0.1)
@@ -138,33 +138,33 @@ def test_lba_matches_the_values_of_rtdists():
 
 
 CASES = [
-    ("rl_sticky", {"alpha": 0.5, "eta": 0.3, "p_fast": 0.2}),
-    ("rlwm_free", {"eta": 0.05, "start_range": 30, "gap": 20}),
-    ("capacity_value", {"alpha_theta": 0.4, "alpha_p": 0.5, "p_fast": 0.3}),
+    (MODELS["rl_sticky"].but(response=LBA), {"alpha": 0.5, "eta": 0.3, "p_fast": 0.2}),
+    (MODELS["rlwm_free"].but(response=LBA), {"eta": 0.05, "start_range": 30, "gap": 20}),
+    (MODELS["capacity_value"], {"alpha_theta": 0.4, "alpha_p": 0.5, "p_fast": 0.3}),
 ]
 GRID = np.geomspace(1e-3, 1e8, 1500)
 
 
-def second_trial_density(name, values, first_action):
+def second_trial_density(model, values, first_action):
     """The density of each action at each time in GRID, after one rewarded trial."""
     n = 3 * len(GRID)
     first = pd.DataFrame({"block": range(n), "action": first_action, "rt": 300.0})
     second = first.assign(action=np.repeat([1, 2, 3], len(GRID)), rt=np.tile(GRID, 3))
     trials = pd.concat([first, second], ignore_index=True).assign(participant=1, state=1, reward=1)
-    p = typical(MODELS[name], trials.iloc[[0, n]]) | values
-    scores = trace(trials, name, p, rt="rt")["log_likelihood"].to_numpy()
+    p = typical(model, trials.iloc[[0, n]]) | values
+    scores = trace(trials, model, p, rt="rt")["log_likelihood"].to_numpy()
     return np.exp(scores[n:]).reshape(3, -1)
 
 
-@pytest.mark.parametrize(("name", "values"), CASES)
-def test_density_integrates_to_one_and_simulation_draws_from_it(name, values):
-    density = second_trial_density(name, values, first_action=1) * GRID
+@pytest.mark.parametrize(("model", "values"), CASES)
+def test_density_integrates_to_one_and_simulation_draws_from_it(model, values):
+    density = second_trial_density(model, values, first_action=1) * GRID
     mass = (density[:, 1:] + density[:, :-1]).cumsum(axis=1) / 2 * np.log(GRID[1] / GRID[0])
     assert mass[:, -1].sum() == pytest.approx(1, abs=1e-4)
 
     blocks = np.repeat(np.arange(9000), 2)
     schedule = pd.DataFrame({"participant": 1, "block": blocks, "state": 1})
-    drawn = simulate(name, schedule.assign(q1=1, q2=1, q3=1), values, rt=True)
+    drawn = simulate(model, schedule.assign(q1=1, q2=1, q3=1), values, rt=True)
     second = drawn[1::2][drawn["action"][::2].to_numpy() == 1]
     counts = np.bincount(second["action"])[1:]
     assert stats.chisquare(counts, len(second) * mass[:, -1] / mass[:, -1].sum()).pvalue > 0.001
@@ -212,10 +212,11 @@ def test_a_miss_is_skipped_and_a_zero_time_is_learnt_from_but_not_scored():
         assert result["n_trials"].item() == 89
 
 
+@pytest.mark.parametrize("response", [REGRESSION, LBA], ids=["regression", "lba"])
 @pytest.mark.parametrize("name", MODELS)
-def test_likelihood_is_finite_at_the_corners_and_the_same_in_every_lane(name):
+def test_likelihood_is_finite_at_the_corners_and_the_same_in_every_lane(name, response):
     session = read_sessions(simulate("rl", [Q, np.ones((1, 3))], rt=True), rt="rt")[0]
-    likelihood = Likelihood(MODELS[name], session)
+    likelihood = Likelihood(MODELS[name].but(response=response), session)
     corners = np.random.default_rng(0).integers(2, size=(100, len(likelihood.names)))
     x = likelihood.from_unit(corners.astype(float))
     assert np.isfinite(likelihood(x)).all()

@@ -6,11 +6,12 @@ from pcutils.models.kernel import normalise, observe, row, softmax, states, tabl
 from pcutils.models.lanes import where
 from pcutils.models.learners import MODELS, learner
 from pcutils.models.model import BETA, RATE, Model, Parameter
-from pcutils.models.responses import LBA, REGRESSION
+from pcutils.models.responses import CHOICE, LBA, REGRESSION
 from pcutils.models.simulation import simulate
 
 __all__ = [
     "BETA",
+    "CHOICE",
     "LBA",
     "MODELS",
     "RATE",

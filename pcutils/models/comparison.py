@@ -38,6 +38,8 @@ def compare(fits: pd.DataFrame) -> pd.DataFrame:
         raise ValueError("Fits of choices alone cannot be compared with fits of response times.")
     if "n_trials" in fits and (fits.groupby("participant")["n_trials"].nunique() > 1).any():
         raise ValueError("The models were fitted to different numbers of trials.")
+    if "checksum" in fits and (fits.groupby("participant")["checksum"].nunique() > 1).any():
+        raise ValueError("The models were fitted to different trials. Fit them all to one table.")
     bic = fits.pivot(index="participant", columns="model", values="bic").astype(float)
     if bic.empty or not np.isfinite(bic.to_numpy()).all():
         raise ValueError("Every model needs a finite BIC for every participant.")

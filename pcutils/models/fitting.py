@@ -12,7 +12,7 @@ from tqdm import tqdm
 from pcutils.models.learners import MODELS
 from pcutils.models.likelihood import Likelihood, settings_of
 from pcutils.models.model import Model
-from pcutils.models.responses import CHOICE
+from pcutils.models.responses import CHOICE, REGRESSION
 from pcutils.models.search import AGREEMENT, maximise
 from pcutils.models.sessions import Columns, Session, read_sessions
 
@@ -39,7 +39,8 @@ def fit(
     participant: Columns = "participant",
     block: Columns = "block",
     rt: str | None = None,
-    missed: Any = (),
+    missed: Any = None,
+    similar: str | None = None,
     n_actions: int | str | None = None,
     reward_range: tuple[float, float] | None = None,
     effort: float = 1.0,
@@ -54,7 +55,8 @@ def fit(
     Parameters
     ----------
     trials : DataFrame
-        One row per trial, in the order played. Labels may be numbers or text.
+        One row per trial, in the order played, which is checked against any column ``trial``.
+        Labels may be numbers or text.
     models : str, Model or a list of them, optional
         Names are keys of ``pcutils.models.MODELS``. By default ``rl``, ``rl_sticky``,
         ``rlwm_free``, ``fixed``, ``capacity`` and ``value``.
@@ -65,14 +67,19 @@ def fit(
         each block.
     rt : str, optional
         A column of response times in ms, to be scored with the choices. A trial whose time is
-        zero or missing is learnt from but not scored. By default, choices alone are scored.
-    missed : value or list
-        Actions that mean no response, besides empty ones. Such a trial is skipped.
+        zero or missing is learnt from but not scored. All built-in models share one model
+        of response times. By default, choices alone are scored.
+    missed : value or list, optional
+        Actions that mean no response, besides empty ones. Such a trial is skipped. If an action
+        looks like a miss, as -1 or "None" does, give it here, or give ``()`` if it is a choice.
+    similar : {"same", "different"}, optional
+        Whether labels such as "j" and "J" mean one thing. Needed only if there are any.
     n_actions : int or str, optional
         The number of actions on offer, or a column that gives it for each block. By default, the
-        number of different actions in the table.
+        number of different actions in the table. Give it if keys differ between participants.
     reward_range : (float, float), optional
-        The rewards that count as 0 and 1. By default, the lowest and highest in the table.
+        The rewards that count as 0 and 1. By default, the lowest and highest in the table,
+        unless they span over ten times what a typical participant's rewards do.
     effort : float
         Multiplies the number of independent searches, which is 3 to 8.
     seed : int
@@ -86,6 +93,7 @@ def fit(
     -------
     DataFrame
         One row per ``participant`` and ``model``, with ``response`` (the response model),
+        ``checksum`` (of the choices and times scored, for `compare`),
         ``n_trials`` (scored), ``n_parameters``, ``log_likelihood`` and ``log_posterior`` (nats;
         equal unless a parameter has a prior), ``bic``, ``converged`` (two independent searches
         reached this maximum, to within 0.1), ``at_bound`` (the names of parameters on a bound)
@@ -101,6 +109,12 @@ def fit(
     listed = DEFAULT_MODELS if models is None else models
     listed = [listed] if isinstance(listed, str | Model) else listed
     chosen = [resolve(model, rt is not None) for model in listed]
+    for model in listed:
+        if rt is None and isinstance(model, Model) and model.response not in (CHOICE, REGRESSION):
+            raise ValueError(
+                f"{model.name} has its own model of response times. Name their column in rt, or "
+                "score choices alone with .but(response=pcutils.models.CHOICE)."
+            )
     names = [model.name for model in chosen]
     if not names or len(set(names)) < len(names):
         raise ValueError(f"Give one model or more, each with its own name, not {names}.")
@@ -116,6 +130,7 @@ def fit(
         block=block,
         rt=rt,
         missed=missed,
+        similar=similar,
         n_actions=n_actions,
         reward_range=reward_range,
     )
@@ -123,6 +138,7 @@ def fit(
     results = Parallel(n_jobs, return_as="generator")(jobs)
     bar = tqdm(results, "Fitting", len(sessions), leave=False, disable=None if progress else True)
     fits = pd.DataFrame([row for rows in bar for row in rows])
+    fits.insert(3, "checksum", np.repeat([session.checksum for session in sessions], len(chosen)))
     fits.attrs["coding"] = sessions[0].coding
     return fits
 
@@ -210,9 +226,29 @@ def _row(likelihood: Likelihood, x: np.ndarray, converged: bool) -> dict[str, An
     }
 
 
+def _check_fitted(model: Model, fitted: list[Any]) -> None:
+    if model.name not in fitted:
+        raise ValueError(
+            f"parameters holds fits of {fitted}, not of {model.name!r}. To borrow another model's "
+            f"values, select its rows and set their 'model' to {model.name!r}."
+        )
+
+
+def check_values(model: Model, values: Mapping[Any, Any]) -> None:
+    """Refuse a row of another model's fits, or a value that ``model`` would ignore."""
+    if "model" in values:  # A row of fits, which has every parameter and much else.
+        return _check_fitted(model, [values["model"]])
+    free = [name for name, p in model.parameters.items() if p.free]
+    split = tuple(f"{name}_" for name in free if model.parameters[name].by)
+    for name in values:
+        if name not in ("participant", *free) and not str(name).startswith(split):
+            raise ValueError(f"{model.name} has no free parameter {name!r}. It has {free}.")
+
+
 def values_by_participant(model: Model, parameters: pd.DataFrame) -> dict[Any, dict[Any, Any]]:
     """Return each participant's row of a table of parameters, such as a table of fits."""
-    if "model" in parameters and parameters["model"].nunique() > 1:
+    if "model" in parameters:
+        _check_fitted(model, list(parameters["model"].unique()))
         parameters = parameters[parameters["model"] == model.name]
     people = parameters.get("participant", pd.Series(range(1, len(parameters) + 1)))
     if parameters.empty or people.duplicated().any():
@@ -223,6 +259,7 @@ def values_by_participant(model: Model, parameters: pd.DataFrame) -> dict[Any, d
 def _at(
     trials: pd.DataFrame, model: str | Model, parameters: Values, columns: dict[str, Any]
 ) -> Iterator[tuple[Likelihood, np.ndarray]]:
+    whole = resolve(model, timed=True)  # Its RT parameters may be given even if they go unused.
     model = resolve(model, columns.get("rt") is not None)
     own = values_by_participant(model, parameters) if isinstance(parameters, pd.DataFrame) else None
     columns = getattr(parameters, "attrs", {}).get("coding", {}) | columns
@@ -231,6 +268,7 @@ def _at(
             raise ValueError(f"parameters has no row for participant {session.participant}.")
         likelihood = Likelihood(model, session)
         values = dict(parameters) if own is None else own[session.participant]
+        check_values(whole, values)
         yield likelihood, likelihood.vector(values)
 
 
@@ -245,16 +283,19 @@ def evaluate(
     model : str or Model
     parameters : dict or DataFrame
         One value per parameter, or a table with a row per participant, such as `fit` returns.
+        Another model's fits, and names that the model lacks, are refused.
     **columns
         The keywords of `fit` that describe the table, from ``state`` to ``reward_range``. A table
-        that comes straight from `fit` remembers its ``reward_range`` and ``n_actions``.
+        that comes straight from `fit` remembers ``missed``, ``similar``, ``n_actions`` and
+        ``reward_range``.
 
     Returns
     -------
     DataFrame
         One row per participant, with the columns of `fit` up to ``bic``; likelihoods are in nats.
     """
-    return pd.DataFrame(_scores(*pair) for pair in _at(trials, model, parameters, columns))
+    pairs = _at(trials, model, parameters, columns)
+    return pd.DataFrame(_scores(at, x) | {"checksum": at.session.checksum} for at, x in pairs)
 
 
 def trace(

@@ -11,7 +11,7 @@ from typing import Any
 from pcutils.models.kernel import Block, Kernel, normalise, observe, row, softmax, states, table
 from pcutils.models.lanes import first, where
 from pcutils.models.model import BETA, RATE, UNUSED, Model, Parameter, constant
-from pcutils.models.responses import LBA, REGRESSION
+from pcutils.models.responses import REGRESSION
 
 
 def learner(**parameters: Parameter) -> Callable[[Callable[..., None]], Model]:
@@ -29,9 +29,10 @@ def learner(**parameters: Parameter) -> Callable[[Callable[..., None]], Model]:
     Returns
     -------
     callable
-        A decorator. Its model is named after the function, and scores response times by the LBA.
+        A decorator. Its model is named after the function, and shares the built-in models' RT
+        regression.
     """
-    return lambda function: Model(function.__name__, Kernel(function), parameters, LBA)
+    return lambda function: Model(function.__name__, Kernel(function), parameters, REGRESSION)
 
 
 @learner(beta=BETA, alpha=RATE, stickiness=constant(0.0))

@@ -158,7 +158,7 @@ class Model:
         --------
         >>> from pcutils.models import MODELS
         >>> MODELS["rl"].but("slow_rl", alpha=0.05, beta=(1, 10))
-        <Model slow_rl with lba: beta, start_range, gap, eta, p_fast>
+        <Model slow_rl with regression: beta, b1, b2, sigma, p_fast>
         """
         response = response or self.response
         learning, responding = dict(self.learning), dict(response.parameters)

@@ -144,11 +144,11 @@ _DISTANCE = Parameter(1.0, 2000.0, typical=100.0, skew=5.0)
 
 #: Choices alone.
 CHOICE = Response("choice", Kernel(_choice), {}, _sample_policy)
-#: Log-normal response times that grow with policy cost and entropy (Eq 6).
+#: Log-normal response times that grow with policy cost and entropy (Eq 6). Every learner's default.
 REGRESSION = Response(
     "regression",
     Kernel(_regression),
-    {"b1": _SLOPE, "b2": _SLOPE, "sigma": constant(0.9), **_SHARED},
+    {"b1": _SLOPE, "b2": _SLOPE, "sigma": Parameter(0.05, 3.0, typical=0.9), **_SHARED},
     _sample_policy,
     regression_time,
     needs=("cost",),

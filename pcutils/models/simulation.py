@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from pcutils.models.fitting import Values, resolve, values_by_participant
+from pcutils.models.fitting import Values, check_values, resolve, values_by_participant
 from pcutils.models.likelihood import Likelihood, settings_of
 from pcutils.models.model import Model
 from pcutils.models.responses import Noise
@@ -39,7 +39,7 @@ def simulate(
         ``state`` and ``q1``, ``q2``..., each action's probability of reward on that trial.
     parameters : dict or DataFrame, optional
         Values by name, where any left out take typical values. Or a table with one row per
-        participant, such as `fit` returns.
+        participant, such as `fit` returns for this model.
     n_trials, n_participants : int
         Trials per block, and participants. A schedule or a table of parameters sets its own.
     p_state : array, optional
@@ -75,7 +75,9 @@ def simulate(
     offered = (~np.isnan(q)).sum(axis=1)
     blank = trials.assign(action=0, reward=0, n_actions=offered)
     drawn = np.zeros((3, len(trials)))
-    for session in read_sessions(blank, settings_of([model]), n_actions="n_actions"):
+    for session in read_sessions(
+        blank, settings_of([model]), n_actions="n_actions", similar="different"
+    ):
         likelihood = Likelihood(model, session)
         if own is not None and session.participant not in own:
             raise ValueError(f"parameters has no row for participant {session.participant}.")
@@ -88,7 +90,8 @@ def simulate(
 
 
 def _vector(likelihood: Likelihood, values: Mapping[Any, Any]) -> np.ndarray:
-    if "model" in values:  # A row of fits, which has every parameter and much else.
+    check_values(likelihood.model, values)
+    if "model" in values:
         return likelihood.vector(values)
     free = [name for name, p in likelihood.model.parameters.items() if p.free]
     if unknown := set(values) - {"participant", *likelihood.names, *free}:

@@ -166,9 +166,9 @@ def learning_models(used: Trials, participant: str | None, seed: int) -> pd.Data
     trials = {"participant": people, "block": used.group, "reward": used.reward}
     trials |= {"state": used.state.codes, "action": used.action.codes}
     try:
-        fits = fit(pd.DataFrame(trials), seed=seed, progress=False)
+        fits = fit(pd.DataFrame(trials), missed=(), similar="different", seed=seed, progress=False)
     except ValueError as error:
-        say(f"Not fitted. {error}")
+        say(f"Not fitted by pcutils.fit, which has further options in Python. {error}")
         return None
     say("""Learning starts afresh in each group. The models rl and rl_sticky are softmax learners,
         and rlwm_free adds working memory; fixed, capacity and value compress their policies. A

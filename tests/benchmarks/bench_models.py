@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import softmax
 
 from pcutils import fit, simulate
-from pcutils.models import MODELS
+from pcutils.models import LBA, MODELS
 from pcutils.models.fitting import resolve
 from pcutils.models.likelihood import Likelihood
 from pcutils.models.sessions import read_sessions
@@ -56,8 +56,9 @@ def main():
 
     report("the same, compiled, 32 parameter sets a call as in a fit", compiled, 32)
     report("the same, compiled, one parameter set a call", compiled, 1)
-    for name in ("capacity_value", "rl", "rlwm"):
-        report(f"{name} with response times, 32 a call", Likelihood(MODELS[name], session), 32)
+    for name, response in (("capacity_value", None), ("rl", LBA), ("rlwm", LBA)):
+        model = MODELS[name].but(response=response)
+        report(f"{name} with the {model.response.name}, 32 a call", Likelihood(model, session), 32)
     whole = seconds(lambda: fit(trials, "fixed", progress=False), 1)
     print(f"  a whole fit of fixed: {whole:.2f} s, or {whole / baseline:.0f} NumPy likelihoods")
 
