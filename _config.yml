@@ -46,7 +46,6 @@ sphinx:
     bibtex_default_style: plain
     html_static_path: [book/_static]
     html_favicon: book/_static/icon.svg
-    numfig: false
     default_role: code
     nitpick_ignore_regex: [["py:.*", ".*"]] # types in docstrings are not links
     autodoc_typehints: none

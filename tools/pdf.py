@@ -9,9 +9,10 @@ from . import browser
 from .files import BUILD, write
 from .gather import pages
 
-# Solutions are unfolded. Links between pages would lead to a server that is gone, so become text.
+# Unfold solutions and figures. Links between pages would lead to a server that is gone.
 PREPARE = """() => {
-    document.querySelectorAll('.tag_solution details').forEach(fold => fold.open = true);
+    document.querySelectorAll('.tag_solution details, details:has(img)')
+        .forEach(fold => fold.open = true);
     document.querySelectorAll('a[href]').forEach(link => {
         if (link.origin === location.origin) link.removeAttribute('href');
     });
