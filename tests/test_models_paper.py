@@ -3,11 +3,13 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import expit
 
 from pcutils import compare, fit, load_tasks, simulate
 from pcutils.data import results
 from pcutils.data.lai2024_fits import load_stored_fits
 from pcutils.data.sources import is_simulated, local_folder
+from pcutils.models import trace
 from pcutils.papers import lai2024_models as paper
 
 MODELS = list(paper.DEFAULT)
@@ -106,10 +108,41 @@ def test_stored_fits_load_under_the_names_that_the_models_use(simulated_data):
     assert np.isfinite(scores["bic"]).all()
 
 
-def test_stored_confusion_matrix_is_what_the_code_gives(trials):
+@pytest.mark.parametrize("name", ["rl_1beta", "rl_habit"])
+def test_stored_confusion_matrix_is_what_the_code_gives(trials, name):
     stored = results.load("recovery_models.csv").query("variant == 'choices'")
-    stored = stored.query("generator == 'rl_1beta' and model == 'rl_1beta'")
+    stored = stored.query("generator == @name and model == @name")
     schedule = paper.design(trials[trials["participant"].isin(stored["participant"])])
-    model = paper.CHOICES["rl_1beta"]
-    agents = simulate(model, schedule, results.load("fits_choices.csv"), seed=2)
+    model, seed = paper.CHOICES[name], list(paper.CHOICES).index(name) + 1
+    agents = simulate(model, schedule, results.load("fits_choices.csv"), seed=seed)
     np.testing.assert_allclose(fit(agents, model)["bic"], stored["bic"], atol=0.01)
+
+
+def test_stored_scores_on_choices_cover_every_model():
+    confusion = results.load("recovery_models.csv").query("variant == 'choices'")
+    counts = pd.crosstab(confusion["generator"], confusion["model"])
+    assert set(counts.index) == set(counts.columns) == set(paper.CHOICES)
+    assert (counts == 30).all(axis=None)
+    assert set(results.load("fits_choices.csv")["model"]) == set(paper.CHOICES)
+    held_out = results.load("fits_held_out.csv")["model"].value_counts()
+    assert held_out.to_dict() == dict.fromkeys(paper.TIED, 3 * 190)
+
+
+def test_habit_follows_its_equations():
+    three = pd.DataFrame({"participant": 1, "block": 1, "state": [1, 2, 1], "action": [1, 2, 1]})
+    values = {"beta": 2.0, "alpha": 0.5, "pull": 3.0, "alpha_habit": 0.2}
+    steps = trace(three.assign(reward=[1, 0, 1]), paper.rl_habit, values)
+    # The habits are (0.2, 0) after one trial and (0.16, 0.2) after two; Q(1, 1) is 0.5.
+    np.testing.assert_allclose(steps["p1"], expit([0, 3 * 0.2, 2 * 0.5 + 3 * (0.16 - 0.2)]))
+
+
+def test_stored_habit_fits_are_what_the_code_gives(trials):
+    one = paper.design(trials.query("participant == 1"))
+    own = "participant == 1 and model == 'rl_habit'"
+    bic = results.load("fits_choices.csv").query(own)["bic"].item()
+    assert fit(one, paper.rl_habit)["bic"].item() == pytest.approx(bic, abs=0.01)
+    steps = trace(
+        one.query("task == 3"), paper.rl_habit, fit(one.query("task < 3"), paper.rl_habit)
+    )
+    held_out = results.load("fits_held_out.csv").query(f"{own} and task == 3")["log_likelihood"]
+    assert steps["log_likelihood"].sum() == pytest.approx(held_out.item(), abs=0.05)

@@ -14,14 +14,14 @@ import pandas as pd
 
 from pcutils.complexity import from_counts
 from pcutils.models.fitting import evaluate
-from pcutils.models.kernel import Block, Kernel, observe, softmax, states, table
+from pcutils.models.kernel import Block, Kernel, observe, row, softmax, states, table
 from pcutils.models.lanes import first, where
-from pcutils.models.learners import MODELS
-from pcutils.models.model import Model, Parameter, Response, constant
+from pcutils.models.learners import MODELS, learner
+from pcutils.models.model import BETA, RATE, Model, Parameter, Response, constant
 from pcutils.models.responses import LBA, REGRESSION, accumulator, rt_residual
 from pcutils.papers.lai2024 import block_measures
 
-#: The name of each model in figures: Table 1, then our two further rivals.
+#: The name of each model in figures: Table 1, then our three further rivals.
 LABELS = {
     "rlwm": "RLWM",
     "rl_1beta": "Standard RL 1β",
@@ -33,6 +33,7 @@ LABELS = {
     "capacity_value": "Capacity-Value",
     "rl_sticky": "RL with stickiness",
     "rlwm_free": "RLWM with free β",
+    "rl_habit": "RL with habit",
 }
 COMPRESSION = ("fixed_1beta", "fixed_6beta", "capacity", "value", "capacity_value")
 ADAPTIVE = COMPRESSION[2:]
@@ -63,12 +64,29 @@ _LEARNERS = _by_name(
 #: Table 1. In Task 3 Q2, capacity, aspiration or the race's bound has a value of its own.
 DEFAULT = {name: _with_rt(model) for name, model in _LEARNERS.items()}
 
-#: For choices alone: Table 1 and two stronger rivals. With three states in every block, RLWM's
+
+@learner(beta=BETA, alpha=RATE, pull=Parameter(0.0, 10.0), alpha_habit=RATE)
+def rl_habit(block: Block, beta: Any, alpha: Any, pull: Any, alpha_habit: Any) -> None:
+    """Learn by the delta rule, and lean towards actions often taken in any state, at no cost."""
+    q, often, logits = table(block, 0.0), row(block, 0.0), row(block, 0.0)
+    for t in range(block.n_trials):
+        for s in states(block, t):
+            for a in range(block.n_actions):
+                logits[a] = beta * q[s, a] + pull * often[a]
+            softmax(logits, 1.0, block.policy[s])
+        s, chosen, r = observe(block, t)
+        q[s, chosen] += alpha * (r - q[s, chosen])
+        for a in range(block.n_actions):
+            often[a] += alpha_habit * ((a == chosen) - often[a])
+
+
+#: For choices alone: Table 1 and three stronger rivals. With three states in every block, RLWM's
 #: capacity only rescales its weight, so it is fixed and BIC does not charge for it.
 CHOICES = _LEARNERS | _by_name(
     MODELS["rlwm"].but(wm_capacity=3.0),
     MODELS["rl_sticky"],
     MODELS["rlwm_free"].but(wm_capacity=3.0),
+    rl_habit,
 )
 
 #: For predicting a task that was left out: no parameter belongs to one task.
