@@ -23,6 +23,7 @@ def setup(app: Sphinx) -> dict[str, Any]:
     app.connect("config-inited", _configure, priority=100)
     app.connect("doctree-read", _mark_stored)
     app.connect("html-page-context", _add_scripts)
+    app.connect("html-page-context", _fix_citation_roles)
     app.connect("build-finished", _copy_plotly)
     return {"parallel_read_safe": True}
 
@@ -51,6 +52,12 @@ def _add_scripts(app: Sphinx, page: str, _: str, context: dict[str, Any], doctre
         app.add_js_file("explore.js", loading_method="defer")
     if "tag_scorecard-table" in context.get("body", ""):
         app.add_js_file("scorecard.js", loading_method="defer")
+
+
+def _fix_citation_roles(app: Sphinx, page: str, _: str, context: dict[str, Any], tree: Any) -> None:
+    """Replace a deprecated role of docutils, with which screen readers find an empty list."""
+    if "body" in context:
+        context["body"] = context["body"].replace('role="doc-biblioentry"', 'role="listitem"')
 
 
 def _copy_plotly(app: Sphinx, error: Exception | None) -> None:
