@@ -8,6 +8,7 @@ import pytest
 from distributed import Client, LocalCluster
 from numba.core.errors import TypingError
 from scipy import special, stats
+from threadpoolctl import threadpool_limits
 
 from pcutils import compare, fit, simulate
 from pcutils.models import (
@@ -237,7 +238,8 @@ def test_results_are_identical_on_one_worker_two_workers_and_a_dask_cluster(tria
     def run(n_jobs):
         return fit(trials, ["capacity_value", "rl_per_block"], effort=0.3, seed=3, n_jobs=n_jobs)
 
-    alone = run(1)
+    with threadpool_limits(2):  # as in a notebook; workers get one thread each
+        alone = run(1)
     pd.testing.assert_frame_equal(run(2), alone, check_exact=True)
     local = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
     local["scheduler_kwargs"] = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}

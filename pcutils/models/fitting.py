@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
+from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from pcutils.models.learners import MODELS
@@ -163,7 +164,9 @@ def fit_session(
             solved[id(model)] = (likelihood, *_best(likelihood, starts, effort, seed))
         return solved[id(model)]
 
-    return [_row(*solve(model)) for model in models]
+    # The optimiser's last digit depends on the number of BLAS threads, which joblib varies.
+    with threadpool_limits(1):
+        return [_row(*solve(model)) for model in models]
 
 
 def _best(
