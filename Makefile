@@ -20,7 +20,7 @@ test: $(READY)
 # Notebooks run in their own folder, so a relative PCUTILS_DATA is made absolute first.
 lab: $(READY)
 	if [ -d "$$PCUTILS_DATA" ]; then export PCUTILS_DATA="$$(cd "$$PCUTILS_DATA" && pwd)"; fi; \
-	$(BIN)/jupyter lab notebooks
+	$(BIN)/jupyter lab notebooks $(if $(filter 0,$(shell id -u)),--allow-root)
 
 lint: $(READY)
 	$(BIN)/ruff check .
