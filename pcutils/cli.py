@@ -31,7 +31,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     # Leave by an exception, so that the kernel is stopped and unfinished files are removed.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        from .report.run import check_folder, run
+        from pcutils.report.run import check_folder, run
 
         parameters = _checked(options)
         check_folder(out, [*parameters["files"], *filter(None, [parameters["q_file"]])])
@@ -50,11 +50,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def _checked(options: dict[str, Any]) -> dict[str, Any]:
     """Give the notebook's parameters, having read the trials once so that bad input stops here."""
-    from . import filters
-    from .payoffs import supplied_q, tasks
-    from .report import inputs
-    from .tally import tally
-    from .trials import clean
+    from pcutils.report import inputs
+    from pcutils.trials import filters
+    from pcutils.trials.checked import clean
+    from pcutils.trials.counts import tally
+    from pcutils.trials.reward_tables import supplied_q, tasks
 
     if options["seed"] < 0:
         raise ValueError("--seed must be 0 or more.")
@@ -70,7 +70,7 @@ def _checked(options: dict[str, Any]) -> dict[str, Any]:
         return {name: options[name] for name in names}
 
     trials = inputs.read_files(**pick("files", "columns", "sep", "encoding", "sheet"))
-    options |= inputs.design(trials, **pick("by", "participant", "condition"))
+    options |= inputs.assign_roles(trials, **pick("by", "participant", "condition"))
     reading = pick("by", "missed", "rt", "where", "no_state", "rewards", "decimal", "similar")
     used = clean(trials, **pick("state", "action", "reward"), **reading)
     q = inputs.read_q(options["q_file"], options["state"])

@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import digamma, xlogy
 
-from .units import nats_per
+from pcutils.units import nats_per
 
 ESTIMATORS = ("jackknife", "plugin", "hutter")
 MAX_CELLS = 10_000_000
@@ -103,7 +103,7 @@ def from_counts(
         # The correction assumes that states are drawn at random. A design that shows each state
         # equally often has less bias to correct, and a perfect responder would overshoot.
         ceiling = np.log(np.minimum(states.sum(axis=-1), actions.sum(axis=-1)).clip(1))
-        estimate = np.minimum(_information(table, _jackknife_log), ceiling)
+        estimate = np.minimum(_information(table, jackknife_step), ceiling)
         return np.where(ceiling > 0, estimate, 0 * np.abs(estimate)) / scale
     raise ValueError(f"estimator must be one of {ESTIMATORS}, not {estimator!r}.")
 
@@ -120,7 +120,7 @@ def _information(counts: Floats, log: Callable[[Floats], Floats]) -> Floats:
     return weighted / np.where(total > 0, total, np.nan) + log(total)
 
 
-def _jackknife_log(n: Floats) -> Floats:
+def jackknife_step(n: Floats) -> Floats:
     """Give what one trial adds to n log n; leaving out each trial in turn reduces to this."""
     fewer = np.maximum(n - 1, 0)
     return xlogy(n, n) - xlogy(fewer, fewer)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import stats
 
@@ -78,6 +79,13 @@ def correlation(x: ArrayLike, y: ArrayLike) -> Correlation:
     result = stats.pearsonr(first, second)
     low, high = map(float, result.confidence_interval())
     return Correlation(float(result.statistic), len(first), float(result.pvalue), low, high)
+
+
+def t_table(estimate: Any, se: Any, df: Any, index: Any = None) -> pd.DataFrame:
+    """Tabulate estimates with their two-sided t tests and 95% intervals."""
+    t, margin = estimate / se, stats.t.ppf(0.975, df) * se
+    columns = {"estimate": estimate, "se": se, "t": t, "df": df, "p": 2 * stats.t.sf(abs(t), df)}
+    return pd.DataFrame(columns | {"low": estimate - margin, "high": estimate + margin}, index)
 
 
 def _t_test(mean: float, result: Any, d: float, variance: float) -> TTest:

@@ -11,7 +11,7 @@ from pcutils.data import sources
 from pcutils.data.liu2025 import load_deadline
 from pcutils.papers import liu2025
 from pcutils.papers.liu2025_tasks import experiment_table
-from pcutils.theory import reward_at
+from pcutils.theory.optimal import reward_at
 
 REFERENCE = Path(__file__).parents[2] / "shared" / "reference"
 NAMES = {

@@ -9,8 +9,8 @@ from numpy.testing import assert_allclose
 
 from pcutils.data import results
 from pcutils.papers import liu2025_simulations as simulations
-from pcutils.subsampling import METHODS, proposal_probabilities, score
-from pcutils.theory import trace
+from pcutils.theory.optimal import trace
+from pcutils.theory.subsampling import METHODS, proposal_probabilities, score
 
 REFERENCE = Path(__file__).parents[2] / "shared" / "reference"
 needs_reference = pytest.mark.skipif(not REFERENCE.is_dir(), reason="no reference tables at hand")

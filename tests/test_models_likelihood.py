@@ -8,8 +8,9 @@ import pytest
 from numba import carray, njit
 from scipy import special, stats
 
-from pcutils.models import LBA, MODELS, REGRESSION, evaluate, lanes, simulate, trace
-from pcutils.models.lanes import mills, pointer
+from pcutils.models import LBA, MODELS, REGRESSION, evaluate, simulate, trace
+from pcutils.models.compiler import lanes
+from pcutils.models.compiler.lanes import mills, pointer
 from pcutils.models.likelihood import Likelihood
 from pcutils.models.responses import accumulator
 from pcutils.models.sessions import read_sessions

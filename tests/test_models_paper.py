@@ -112,7 +112,7 @@ def test_stored_fits_load_under_the_names_that_the_models_use(simulated_data):
 def test_stored_confusion_matrix_is_what_the_code_gives(trials, name):
     stored = results.load("recovery_models.csv").query("variant == 'choices'")
     stored = stored.query("generator == @name and model == @name")
-    schedule = paper.design(trials[trials["participant"].isin(stored["participant"])])
+    schedule = paper.with_blocks(trials[trials["participant"].isin(stored["participant"])])
     model, seed = paper.CHOICES[name], list(paper.CHOICES).index(name) + 1
     agents = simulate(model, schedule, results.load("fits_choices.csv"), seed=seed)
     np.testing.assert_allclose(fit(agents, model)["bic"], stored["bic"], atol=0.01)
@@ -137,7 +137,7 @@ def test_habit_follows_its_equations():
 
 
 def test_stored_habit_fits_are_what_the_code_gives(trials):
-    one = paper.design(trials.query("participant == 1"))
+    one = paper.with_blocks(trials.query("participant == 1"))
     own = "participant == 1 and model == 'rl_habit'"
     bic = results.load("fits_choices.csv").query(own)["bic"].item()
     assert fit(one, paper.rl_habit)["bic"].item() == pytest.approx(bic, abs=0.01)

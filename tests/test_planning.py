@@ -4,8 +4,8 @@ import pytest
 from scipy import optimize, special, stats
 
 from pcutils.papers.liu2025_tasks import experiment_table
-from pcutils.planning import bias_scores, disagreement, planned_weights, power, predictions
-from pcutils.softmax import describe, softmax_policy
+from pcutils.theory.planning import bias_scores, disagreement, planned_weights, power, predictions
+from pcutils.theory.softmax import describe, softmax_policy
 
 pytestmark = pytest.mark.filterwarnings("error")
 

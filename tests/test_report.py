@@ -175,7 +175,7 @@ def test_files_are_never_pooled(tmp_path, by, expected):
         own.rename(columns=str.upper if i else str).to_csv(tmp_path / str(i) / "events.csv")
     trials = inputs.read_files(sorted(tmp_path.glob("*/*.csv")), ["cue", *by])
     assert len(trials) == 540 and trials["source_file"].nunique() == 6
-    assert tuple(inputs.design(trials, by, None, None).values()) == expected
+    assert tuple(inputs.assign_roles(trials, by, None, None).values()) == expected
 
 
 def test_each_file_has_its_own_decimal_mark(tmp_path):
@@ -204,7 +204,7 @@ def test_a_copy_of_a_file_is_not_counted_twice(tmp_path):
     ],
 )
 def test_who_and_what_is_compared(by, participant, condition):
-    found = inputs.design(pd.DataFrame(columns=by.split()), by.split(), None, None)
+    found = inputs.assign_roles(pd.DataFrame(columns=by.split()), by.split(), None, None)
     assert (found["participant"], found["condition"]) == (participant, condition)
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from pcutils import stats
-from pcutils.softmax import describe, softmax_beta_at, softmax_policy
+from pcutils.theory.softmax import describe, softmax_beta_at, softmax_policy
 
 # Student's sleep data, R's `sleep`.
 FIRST = np.array([0.7, -1.6, -0.2, -1.2, -0.1, 3.4, 3.7, 0.8, 0.0, 2.0])

@@ -50,7 +50,7 @@ def test_imports_run_one_way():
 
 def test_the_api_reference_has_every_public_name():
     listed = re.findall(r":: pcutils\.(\w+)$", (ROOT / "book/api.md").read_text("utf-8"), re.M)
-    assert sorted(listed) == sorted(pcutils.__all__)
+    assert sorted(listed) == sorted(n for n in pcutils.__all__ if f"pcutils.{n}" not in MODULES)
 
 
 @pytest.mark.parametrize(

@@ -9,9 +9,9 @@ from pandas import DataFrame
 from scipy.special import rel_entr
 
 from pcutils import frontier, optimal_policy
-from pcutils.consideration import best_sets
 from pcutils.papers.liu2025_tasks import experiment_table, random_table, sparse_table
-from pcutils.subsampling import (
+from pcutils.theory.consideration import best_sets
+from pcutils.theory.subsampling import (
     METHODS,
     PROPOSALS,
     draw,

@@ -8,7 +8,7 @@ from sklearn.metrics import mutual_info_score
 
 from pcutils import optimal_policy, policy_complexity, summarize
 from pcutils.complexity import from_counts
-from pcutils.uncertainty import complexity_interval, shuffle_test
+from pcutils.measures.uncertainty import complexity_interval, shuffle_test
 
 
 def play(policy, q, n, groups, seed=0):

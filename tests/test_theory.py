@@ -7,9 +7,10 @@ from numpy.testing import assert_allclose
 from scipy.optimize import brentq
 from scipy.special import entr, logsumexp, rel_entr
 
-from pcutils import frontier, optimal_policy, solver
+from pcutils import frontier, optimal_policy
 from pcutils.papers.liu2025_tasks import experiment_table, random_table
-from pcutils.theory import beta_at, reward_at
+from pcutils.theory import solver
+from pcutils.theory.optimal import beta_at, reward_at
 
 
 def information(policy, p):

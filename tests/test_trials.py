@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from pcutils import read_trials, summarize
-from pcutils.trials import clean
+from pcutils.trials.checked import clean
 
 FIELD = Path(__file__).parents[2] / "shared" / "field"
 

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
-from .style import COLOURS
+from pcutils.book.style import COLOURS
 
 _VARIANTS = [("frontier", "o"), ("first", "s"), ("second", "^"), ("third", "D"), ("people", "v")]
 

@@ -9,8 +9,8 @@ import pandas as pd
 from IPython import get_ipython
 from IPython.display import Markdown, display
 
-from ..data import results
-from .display import markdown_table
+from pcutils.book.display import markdown_table
+from pcutils.data import results
 
 PAPERS = {"lai2024": "Lai 2024", "liu2025": "Liu 2025"}
 VERDICTS = ("matches", "last digit", "differs", "not checkable")

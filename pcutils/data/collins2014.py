@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 from scipy.io import loadmat
 
-from .sources import expect, read
+from pcutils.data.sources import expect, read
 
 _LABELS = {
     "block": "block",

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.io import loadmat
 
-from .sources import expect, read
+from pcutils.data.sources import expect, read
 
 #: The stored models, in the order of the paper's Table 1.
 STORED_MODELS = (

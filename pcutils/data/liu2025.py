@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.io import loadmat
 
-from .sources import expect, read
+from pcutils.data.sources import expect, read
 
 # The paper excludes a participant who misses this many test trials, or more.
 _MISS_LIMIT = 20

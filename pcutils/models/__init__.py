@@ -1,13 +1,22 @@
 """Learning models: simulate them, fit them to trials, and compare the fits."""
 
 from pcutils.models.comparison import compare, protected_exceedance
+from pcutils.models.compiler.kernel import (
+    normalise,
+    observe,
+    row,
+    softmax,
+    state_action_table,
+    states,
+)
+from pcutils.models.compiler.lanes import where
 from pcutils.models.fitting import evaluate, fit, trace
-from pcutils.models.kernel import normalise, observe, row, softmax, states, table
-from pcutils.models.lanes import where
 from pcutils.models.learners import MODELS, learner
 from pcutils.models.model import BETA, RATE, Model, Parameter
 from pcutils.models.responses import CHOICE, LBA, REGRESSION
 from pcutils.models.simulation import simulate
+
+table = state_action_table  # its short name
 
 __all__ = [
     "BETA",
@@ -28,6 +37,7 @@ __all__ = [
     "row",
     "simulate",
     "softmax",
+    "state_action_table",
     "states",
     "table",
     "trace",

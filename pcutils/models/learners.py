@@ -8,8 +8,17 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from pcutils.models.kernel import Block, Kernel, normalise, observe, row, softmax, states, table
-from pcutils.models.lanes import first, where
+from pcutils.models.compiler.kernel import (
+    Block,
+    Kernel,
+    normalise,
+    observe,
+    row,
+    softmax,
+    state_action_table,
+    states,
+)
+from pcutils.models.compiler.lanes import first, where
 from pcutils.models.model import BETA, RATE, UNUSED, Model, Parameter, constant
 from pcutils.models.responses import REGRESSION
 
@@ -38,7 +47,7 @@ def learner(**parameters: Parameter) -> Callable[[Callable[..., None]], Model]:
 @learner(beta=BETA, alpha=RATE, stickiness=constant(0.0))
 def rl(block: Block, beta: Any, alpha: Any, stickiness: Any) -> None:
     """Learn action values by the delta rule, with a bonus for repeating the last action."""
-    q, logits, last = table(block, 0.0), row(block, 0.0), -1
+    q, logits, last = state_action_table(block, 0.0), row(block, 0.0), -1
     for t in range(block.n_trials):
         for s in states(block, t):
             for a in range(block.n_actions):
@@ -74,7 +83,11 @@ def rlwm(
     Both tables begin at ``start`` times the level to which working memory decays.
     """
     rest = 1 / block.n_actions
-    q, w, recalled = table(block, start * rest), table(block, start * rest), row(block, 0.0)
+    q, w, recalled = (
+        state_action_table(block, start * rest),
+        state_action_table(block, start * rest),
+        row(block, 0.0),
+    )
     weight = wm_weight * min(wm_capacity / block.n_states, 1.0)  # Eq 34
     for t in range(block.n_trials):
         for s in states(block, t):
@@ -115,7 +128,11 @@ def _actor_critic(
     ``beta``, ``xi`` (nats) and ``rho`` are starting values. The cost treats a probability below
     ``min_policy`` as ``min_policy``.
     """
-    theta, value, marginal = table(block, 0.0), table(block, 0.0), row(block, 1 / block.n_actions)
+    theta, value, marginal = (
+        state_action_table(block, 0.0),
+        state_action_table(block, 0.0),
+        row(block, 1 / block.n_actions),
+    )
     for t in range(block.n_trials):
         for s in states(block, t):
             top = theta[s, 0]

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
-from numba import njit
 from scipy.special import betaln
 
-from pcutils.models.kernel import N_TABLES, RECORDS
-from pcutils.models.lanes import WIDTH, zeros
+from pcutils.jit import cached
+from pcutils.models.compiler.kernel import N_TABLES, RECORDS
+from pcutils.models.compiler.lanes import WIDTH, zeros
 from pcutils.models.model import Model
 from pcutils.models.sessions import Session
 
@@ -20,7 +20,7 @@ def settings_of(models: Iterable[Model]) -> set[str]:
     return {field for field in fields if isinstance(field, str)}
 
 
-@njit(cache=True)
+@cached()
 def _spread(x: np.ndarray, source: np.ndarray, values: np.ndarray) -> None:
     """Copy each row of ``x`` to one lane of every block; spare lanes repeat the last row."""
     for b in range(source.shape[0]):
@@ -30,7 +30,7 @@ def _spread(x: np.ndarray, source: np.ndarray, values: np.ndarray) -> None:
                     values[b, slot, lane] = x[min(lane, len(x) - 1), source[b, slot]]
 
 
-@njit(cache=True)
+@cached()
 def _total(per_trial: np.ndarray, out: np.ndarray) -> None:
     total = np.zeros(WIDTH)
     for t in range(len(per_trial)):
@@ -40,7 +40,7 @@ def _total(per_trial: np.ndarray, out: np.ndarray) -> None:
         out[lane] = total[lane] if math.isfinite(total[lane]) else -math.inf
 
 
-@njit(cache=True)
+@cached()
 def _log_prior(x: np.ndarray, priors: np.ndarray) -> np.ndarray:
     total = np.zeros(len(x))
     for i in range(len(x)):
@@ -50,7 +50,7 @@ def _log_prior(x: np.ndarray, priors: np.ndarray) -> np.ndarray:
     return total
 
 
-@njit(cache=True)
+@cached()
 def _from_unit(u: np.ndarray, low: np.ndarray, high: np.ndarray, skew: np.ndarray) -> np.ndarray:
     x = np.empty_like(u)
     for j in range(u.shape[1]):

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from pcutils.models.kernel import Kernel
+from pcutils.models.compiler.kernel import Kernel
 
 
 @dataclass(frozen=True)

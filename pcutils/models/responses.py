@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import entr, ndtr, ndtri
 
-from pcutils.models.kernel import Block, Kernel, inline
-from pcutils.models.lanes import mills, where
+from pcutils.models.compiler.kernel import Block, Kernel, inline
+from pcutils.models.compiler.lanes import mills, where
 from pcutils.models.model import Parameter, Response, constant
 
 #: Keeps Eq 38 finite when every state has the same certain action (bits).

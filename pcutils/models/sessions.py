@@ -10,9 +10,9 @@ import pandas as pd
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from pcutils.cells import Labels
-from pcutils.tables import listing
-from pcutils.trials import misses
+from pcutils.trials.checked import misses
+from pcutils.trials.labels import Labels
+from pcutils.trials.names import listing
 
 Columns = str | Sequence[str] | None
 

@@ -13,7 +13,7 @@ from pcutils.models.likelihood import Likelihood, settings_of
 from pcutils.models.model import Model
 from pcutils.models.responses import Noise
 from pcutils.models.sessions import read_sessions
-from pcutils.theory import check_task
+from pcutils.theory.checks import check_task
 
 
 def simulate(

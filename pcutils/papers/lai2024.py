@@ -7,9 +7,9 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import entr
 
-from ..complexity import from_counts
-from ..softmax import describe, softmax_beta_at, softmax_policy
-from ..theory import beta_at, optimal_policy
+from pcutils.complexity import from_counts
+from pcutils.theory.optimal import beta_at, optimal_policy
+from pcutils.theory.softmax import describe, softmax_beta_at, softmax_policy
 
 CONDITIONS = ("Q1", "Q2")
 RULES = ("Compression", "Softmax")
@@ -21,7 +21,9 @@ CHOICES = [f"S{state}_A{action}" for state in (1, 2, 3) for action in (1, 2, 3)]
 FAST_MS = 150
 
 
-def design(trials: pd.DataFrame, condition: str) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+def task_of(
+    trials: pd.DataFrame, condition: str
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """Read a condition's reward table and state probabilities off the trials of one task.
 
     The table is the median over trials, since one participant had another table in Task 1.
@@ -84,7 +86,7 @@ def variants(all_trials: pd.DataFrame, task: int) -> dict[str, pd.DataFrame]:
 
 def matched_betas(trials: pd.DataFrame, condition: str, complexity: pd.Series) -> pd.DataFrame:
     """Find, under each rule, the beta that gives each participant's complexity (bits)."""
-    q, p_state = design(trials, condition)
+    q, p_state = task_of(trials, condition)
     betas = {
         "Compression": beta_at(q, complexity, p_state),
         "Softmax": [softmax_beta_at(q, bits, p_state) for bits in complexity],
@@ -108,7 +110,7 @@ def predict(trials: pd.DataFrame, rule: str, betas: Iterable[pd.Series]) -> pd.D
         raise ValueError(f"rule must be one of {RULES}, not {rule!r}.")
     rows = {}
     for condition, values in zip(CONDITIONS, betas, strict=True):
-        q, p_state = design(trials, condition)
+        q, p_state = task_of(trials, condition)
         for participant, beta in values.items():
             if rule == "Softmax":
                 policy = softmax_policy(q, beta)

@@ -13,9 +13,17 @@ import numpy as np
 import pandas as pd
 
 from pcutils.complexity import from_counts
+from pcutils.models.compiler.kernel import (
+    Block,
+    Kernel,
+    observe,
+    row,
+    softmax,
+    state_action_table,
+    states,
+)
+from pcutils.models.compiler.lanes import first, where
 from pcutils.models.fitting import evaluate
-from pcutils.models.kernel import Block, Kernel, observe, row, softmax, states, table
-from pcutils.models.lanes import first, where
 from pcutils.models.learners import MODELS, learner
 from pcutils.models.model import BETA, RATE, Model, Parameter, Response, constant
 from pcutils.models.responses import LBA, REGRESSION, accumulator, rt_residual
@@ -68,7 +76,7 @@ DEFAULT = {name: _with_rt(model) for name, model in _LEARNERS.items()}
 @learner(beta=BETA, alpha=RATE, pull=Parameter(0.0, 10.0), alpha_habit=RATE)
 def rl_habit(block: Block, beta: Any, alpha: Any, pull: Any, alpha_habit: Any) -> None:
     """Learn by the delta rule, and lean towards actions often taken in any state, at no cost."""
-    q, often, logits = table(block, 0.0), row(block, 0.0), row(block, 0.0)
+    q, often, logits = state_action_table(block, 0.0), row(block, 0.0), row(block, 0.0)
     for t in range(block.n_trials):
         for s in states(block, t):
             for a in range(block.n_actions):
@@ -97,7 +105,7 @@ TIED = {name: model for name, model in CHOICES.items() if "6beta" not in name} |
 LAPSE = 0.01
 
 
-def design(trials: pd.DataFrame) -> pd.DataFrame:
+def with_blocks(trials: pd.DataFrame) -> pd.DataFrame:
     """Add the columns that the models read: ``block`` (as ``"3_Q2"``) and ``deadline``."""
     block = trials["task"].astype(str) + "_" + trials["condition"].astype(str)
     return trials.assign(block=block, deadline=np.where(block == "3_Q2", "1s", "2s"))
@@ -147,7 +155,7 @@ def _boosted_actor_critic(
 
 def _additive_rl(block: Block, beta: Any, alpha: Any) -> None:
     """Add a share of each reward to its action's value, in place of the delta rule."""
-    q = table(block, 0.0)
+    q = state_action_table(block, 0.0)
     for t in range(block.n_trials):
         for s in states(block, t):
             softmax(q[s], beta, block.policy[s])
@@ -245,7 +253,7 @@ def generative(name: str) -> Model:
 
 def as_published(trials: pd.DataFrame, compression: bool) -> pd.DataFrame:
     """Prepare trials for the published compression models, or for their published rivals."""
-    trials = design(trials)
+    trials = with_blocks(trials)
     if not compression:
         return trials.assign(rt=trials["rt"].clip(lower=np.finfo(float).tiny))  # 0 is scored too
     blocks = trials.groupby(["participant", "block"], sort=False)

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ..complexity import from_counts
-from ..mixed import mixed_model
-from .liu2025_tasks import SAFETY, experiment_table
+from pcutils.complexity import from_counts
+from pcutils.mixed import mixed_model
+from pcutils.papers.liu2025_tasks import SAFETY, experiment_table
 
 #: The count that the paper's estimator adds to each cell.
 PRIOR = 0.01

@@ -12,9 +12,16 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ..consideration import best_sets
-from ..subsampling import METHODS, PROPOSALS, noisy_frontier, reward_loss, reward_within, subsample
-from .liu2025_tasks import experiment_table, random_table, sparse_table
+from pcutils.papers.liu2025_tasks import experiment_table, random_table, sparse_table
+from pcutils.theory.consideration import best_sets
+from pcutils.theory.subsampling import (
+    METHODS,
+    PROPOSALS,
+    noisy_frontier,
+    reward_loss,
+    reward_within,
+    subsample,
+)
 
 TASKS = {"random": random_table, "sparse": sparse_table, "experiment": experiment_table}
 BETAS = np.linspace(0.1, 15, 100)

@@ -1,11 +1,11 @@
 """Compare a summary's measures between conditions."""
 
 import pandas as pd
-from scipy import stats
 from statsmodels.formula.api import ols
 
-from ..cells import Labels
-from ..mixed import mixed_model
+from pcutils.mixed import mixed_model
+from pcutils.stats import t_table
+from pcutils.trials.labels import Labels
 
 MAX_CONDITIONS = 12
 _MEASURES = ("complexity", "reward", "stochasticity", "gap", "rt")
@@ -80,7 +80,7 @@ def _fit(means: pd.DataFrame, within: bool, n_levels: int) -> pd.DataFrame:
     else:
         fit = ols("y ~ C(level)", means).fit()
         estimate, se, df = fit.params, fit.bse, fit.df_resid
-    margin = stats.t.ppf(0.975, df) * se
-    columns = {"baseline": estimate.iloc[0], "difference": estimate}
-    columns |= {"low": estimate - margin, "high": estimate + margin, "df": df}
-    return pd.DataFrame(columns | {"p": 2 * stats.t.sf(abs(estimate / se), df)})
+    tests = t_table(estimate, se, df).rename(columns={"estimate": "difference"})
+    return tests.assign(baseline=estimate.iloc[0])[
+        ["baseline", "difference", "low", "high", "df", "p"]
+    ]

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from ..book import COLOURS
-from ..cells import Labels
-from ..payoffs import Task
-from ..theory import frontier
-from .conditions import MAX_CONDITIONS, label_column
+from pcutils.book import COLOURS
+from pcutils.report.conditions import MAX_CONDITIONS, label_column
+from pcutils.theory.optimal import frontier
+from pcutils.trials.labels import Labels
+from pcutils.trials.reward_tables import Task
 
 _MOST_CURVES = 30  # in one panel
 

@@ -10,7 +10,8 @@ from typing import Any
 
 import pandas as pd
 
-from ..tables import find_column, find_participant, read_trials
+from pcutils.trials.files import read_trials
+from pcutils.trials.names import find_column, find_participant
 
 #: With several files, this added column names each trial's file.
 SOURCE = "source_file"
@@ -53,7 +54,7 @@ def read_q(file: str | None, state: str) -> pd.DataFrame | None:
     return table
 
 
-def design(
+def assign_roles(
     trials: pd.DataFrame, by: Sequence[str], participant: str | None, condition: str | None
 ) -> dict[str, Any]:
     """Settle the grouping columns, and which of them are the participant and the condition."""

@@ -15,7 +15,7 @@ from jupyter_client.kernelspec import KernelSpec
 from jupyter_client.manager import AsyncKernelManager
 from nbformat import NotebookNode
 
-from .outputs import SIGNATURES, check_replaceable, page
+from pcutils.report.outputs import SIGNATURES, check_replaceable, page
 
 
 class _OwnInterpreter(AsyncKernelManager):

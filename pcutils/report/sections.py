@@ -8,14 +8,14 @@ from pathlib import Path
 import pandas as pd
 from IPython.display import HTML, display
 
-from .. import book
-from ..models import compare, fit
-from ..payoffs import Lookup, tasks
-from ..perseveration import choice_regression
-from ..tables import listing
-from ..tally import tally
-from ..trials import Trials
-from . import figures
+from pcutils import book
+from pcutils.measures.perseveration import choice_regression
+from pcutils.models import compare, fit
+from pcutils.report import figures
+from pcutils.trials.checked import Trials
+from pcutils.trials.counts import tally
+from pcutils.trials.names import listing
+from pcutils.trials.reward_tables import Lookup, tasks
 
 _MOST_ROWS = 60
 _REFERENCES = {

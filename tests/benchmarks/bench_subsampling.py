@@ -6,8 +6,8 @@ import tracemalloc
 import numpy as np
 
 from pcutils.papers.liu2025_simulations import BETAS, RUNS, TASKS, grid
-from pcutils.subsampling import draw, proposal_probabilities, score, subsample
-from pcutils.theory import trace
+from pcutils.theory.optimal import trace
+from pcutils.theory.subsampling import draw, proposal_probabilities, score, subsample
 
 PAPER_METHODS = ("ba_distinct", "ba", "snis_iterated")
 CURVES, PROBLEMS_PER_CURVE = 60, 20

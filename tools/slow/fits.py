@@ -3,7 +3,7 @@
 import pandas as pd
 
 from pcutils import load_tasks
-from pcutils.papers.lai2024_models import DEFAULT, PUBLISHED, design
+from pcutils.papers.lai2024_models import DEFAULT, PUBLISHED, with_blocks
 
 from .. import checkpoint
 from ._fits import fit, fit_as_published
@@ -14,7 +14,7 @@ def main() -> None:
     trials = load_tasks()
     variants = {
         "published": fit_as_published("published", trials, PUBLISHED.values()),
-        "default": fit("default", design(trials), DEFAULT.values(), "rt"),
+        "default": fit("default", with_blocks(trials), DEFAULT.values(), "rt"),
     }
     fits = pd.concat(variants, names=["variant"]).reset_index("variant")
     checkpoint.save(

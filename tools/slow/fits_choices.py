@@ -5,7 +5,7 @@ import pandas as pd
 
 from pcutils import load_tasks
 from pcutils.models import trace
-from pcutils.papers.lai2024_models import CHOICES, LAPSE, TIED, design
+from pcutils.papers.lai2024_models import CHOICES, LAPSE, TIED, with_blocks
 
 from .. import checkpoint
 from ._fits import fit
@@ -13,7 +13,7 @@ from ._fits import fit
 
 def main() -> None:
     """Write ``fits_choices.csv`` and ``fits_held_out.csv``."""
-    trials = design(load_tasks().query("not duplicate"))
+    trials = with_blocks(load_tasks().query("not duplicate"))
     checkpoint.save("fits_choices.csv", fit("choices", trials, CHOICES.values(), None))
     scores = []
     for task, left_out in trials.groupby("task"):

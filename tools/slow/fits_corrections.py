@@ -13,7 +13,7 @@ from ._fits import fit, fit_as_published
 def main() -> None:
     """Write ``fits_corrections.csv``, in which ``change`` names what was changed."""
     trials = load_tasks()
-    distinct = paper.design(trials.query("not duplicate"))
+    distinct = paper.with_blocks(trials.query("not duplicate"))
     rivals = ("rlwm", "rl_1beta", "rl_6beta")
     published = {
         "chosen accumulator": [paper.corrected(name, delta_rule=False) for name in rivals],

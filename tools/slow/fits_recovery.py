@@ -17,7 +17,7 @@ PER_MODEL = 30
 def main() -> None:
     """Write ``recovery_parameters.csv`` and ``recovery_models.csv``."""
     trials = load_tasks()
-    schedule = paper.design(trials)
+    schedule = paper.with_blocks(trials)
     stored, default = load_stored_fits(), results.load("fits.csv").query("variant == 'default'")
 
     simulated = simulate(

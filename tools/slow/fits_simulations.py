@@ -17,7 +17,9 @@ def main() -> None:
     fits = results.load("fits.csv").query("variant == 'default'")
     models = [model for model in paper.DEFAULT.values() for _ in range(RUNS)]
     columns = ["participant", "task", "condition", "block", "deadline", "state", "q1", "q2", "q3"]
-    schedule = paper.design(load_tasks())[columns].astype(dict.fromkeys(columns[2:5], "category"))
+    schedule = paper.with_blocks(load_tasks())[columns].astype(
+        dict.fromkeys(columns[2:5], "category")
+    )
     tasks = [(model, schedule, fits, seed) for seed, model in enumerate(models)]
     runs = pd.concat(checkpoint.run("biases", _biases, tasks))
     means = runs.groupby(["model", "participant"], sort=False).mean()

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from .cells import Codes, renumber
-from .trials import Trials
+from pcutils.trials.checked import Trials
+from pcutils.trials.labels import Codes, renumber
 
 #: The most states x actions that one group may have.
 MAX_CELLS = 10_000

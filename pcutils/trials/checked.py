@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from . import filters
-from .cells import NOTHING, SPACE, Codes, Labels, Mask, as_number, numbers, renumber
-from .tables import find_column, listing
+from pcutils.trials import filters
+from pcutils.trials.labels import NOTHING, SPACE, Codes, Labels, Mask, as_number, renumber
+from pcutils.trials.names import find_column, listing
+from pcutils.trials.numbers import numbers
 
 _TOO_LATE = ("missed", "timeout", "too slow", "no response", "no_response", "noresponse", "noresp")
 # Each of these stands for a miss in some labs' files, and for a real choice in others.

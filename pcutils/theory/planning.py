@@ -7,9 +7,10 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy import optimize, special, stats
 
-from .softmax import softmax_policy
-from .theory import beta_at, check_count, check_task, optimal_policy
-from .units import nats_per
+from pcutils.theory.checks import check_count, check_task
+from pcutils.theory.optimal import beta_at, optimal_policy
+from pcutils.theory.softmax import softmax_policy
+from pcutils.units import nats_per
 
 Floats = NDArray[np.float64]
 

@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from .cells import Codes, Labels, as_number, numbers, spelling
-from .tables import find_column, listing
-from .tally import Batch
-from .trials import Trials
+from pcutils.trials.checked import Trials
+from pcutils.trials.counts import Batch
+from pcutils.trials.labels import Codes, Labels, as_number, spelling
+from pcutils.trials.names import find_column, listing
+from pcutils.trials.numbers import numbers
 
 Floats = NDArray[np.float64]
 #: From a group and its states, to Q with a column for each of ``Trials.action`` and maybe more.

@@ -14,9 +14,11 @@ import numpy as np
 import pandas as pd
 import patsy
 from numpy.typing import NDArray
-from scipy import linalg, optimize, stats
+from scipy import linalg, optimize
 from statsmodels.regression.mixed_linear_model import MixedLM, MixedLMParams
 from statsmodels.tools.numdiff import approx_fprime
+
+from pcutils.stats import t_table
 
 Array = NDArray[np.float64]
 
@@ -122,7 +124,7 @@ def mixed_model(
     """
     if df not in ("satterthwaite", "residual"):
         raise ValueError(f"df must be 'satterthwaite' or 'residual', not {df!r}.")
-    response, fixed, random, labels = _design(formula, re_formula or "1", data, groups)
+    response, fixed, random, labels = _matrices(formula, re_formula or "1", data, groups)
     codes, names = pd.factorize(labels, sort=True)
     n, p = fixed.shape
     if len(names) < 2:
@@ -152,7 +154,7 @@ def mixed_model(
         dof = likelihood.satterthwaite(root, from_x).clip(1, n - p)
     effects_root = spread * from_z @ root
     return MixedModel(
-        coefficients=_t_tests(estimate, se, dof, fixed.columns),
+        coefficients=t_table(estimate, se, dof, fixed.columns.rename("term")),
         log_likelihood=float(log_likelihood - n * np.log(spread)),
         singular=bool(linalg.svdvals(root).min() < _SINGULAR_BELOW),
         random_effects=pd.DataFrame(
@@ -166,14 +168,6 @@ def mixed_model(
         n_dropped=len(data) - n,
         n_groups=len(names),
     )
-
-
-def _t_tests(estimate: Array, se: Array, df: Array, terms: pd.Index) -> pd.DataFrame:
-    t = estimate / se
-    margin = stats.t.ppf(0.975, df) * se
-    columns = {"estimate": estimate, "se": se, "t": t, "df": df, "p": 2 * stats.t.sf(abs(t), df)}
-    columns |= {"low": estimate - margin, "high": estimate + margin}
-    return pd.DataFrame(columns, index=terms.rename("term"))
 
 
 def _columns_named(factors: Iterable[str]) -> set[str]:
@@ -224,7 +218,7 @@ def _plain(column: pd.Series, *, labels: bool) -> pd.Series:
     return text
 
 
-def _design(
+def _matrices(
     formula: str, re_formula: str, data: pd.DataFrame, groups: str
 ) -> tuple[Array, pd.DataFrame, pd.DataFrame, pd.Series]:
     """Return the response, the fixed and random designs, and the groups of the complete rows."""

@@ -6,14 +6,15 @@ concave function ``sum_s p(s) log z(s)``. Blahut-Arimoto climbs it by multiplyin
 on the same certificate: no policy beats the current one by more than ``log max_a c(a)`` nats.
 
 Nothing here checks its input. Tables are C-ordered with **one row per action**, every state has
-positive probability, and complexity is in nats. `pcutils.theory` is the public face.
+positive probability, and complexity is in nats. `optimal.py` is the public face.
 """
 
 import math
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
+
+from pcutils.jit import cached
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
@@ -25,10 +26,10 @@ MAX_SHRINK = 0.6  # a step that shrinks no z(s) by more than this share is sure 
 SMALL_BETA = 0.5  # of beta times the spread of rewards; see _expand
 ROUNDING = float(np.finfo(np.float64).eps)
 
-compiled = njit(cache=True, nogil=True, error_model="numpy")
+compiled = cached(nogil=True, error_model="numpy")
 
 
-@njit(cache=True, fastmath={"reassoc", "contract"})
+@cached(fastmath={"reassoc", "contract"})
 def _dot(left: Floats, i: int, right: Floats, j: int, length: int) -> float:
     """Multiply the first entries of two rows, without the cost of slicing them out."""
     total = 0.0

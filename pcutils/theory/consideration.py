@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from . import solver
-from .solver import Floats
-from .theory import check_betas, check_count, check_task, trace
-from .units import nats_per
+from pcutils.theory import solver
+from pcutils.theory.checks import check_betas, check_count, check_task
+from pcutils.theory.optimal import trace
+from pcutils.theory.solver import Floats
+from pcutils.units import nats_per
 
 SETS_AT_ONCE = 2000
 

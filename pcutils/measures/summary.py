@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 from scipy.special import entr
 
-from .complexity import from_counts
-from .payoffs import Task, supplied_q, tasks
-from .tally import Batch, mean_by, tally
-from .theory import reward_at
-from .trials import Trials, clean
-from .uncertainty import Z95, complexity_interval, shuffle_test
-from .units import nats_per
+from pcutils.complexity import from_counts
+from pcutils.measures.uncertainty import Z95, complexity_interval, shuffle_test
+from pcutils.theory.optimal import reward_at
+from pcutils.trials.checked import Trials, clean
+from pcutils.trials.counts import Batch, mean_by, tally
+from pcutils.trials.reward_tables import Task, supplied_q, tasks
+from pcutils.units import nats_per
 
 
 def summarize(

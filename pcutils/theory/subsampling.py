@@ -5,10 +5,11 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import softmax
 
-from . import solver
-from .solver import Floats
-from .theory import check_betas, check_count, check_task, reward_at, trace
-from .units import nats_per
+from pcutils.theory import solver
+from pcutils.theory.checks import check_betas, check_count, check_task
+from pcutils.theory.optimal import reward_at, trace
+from pcutils.theory.solver import Floats
+from pcutils.units import nats_per
 
 PROPOSALS = ("flat", "value", "oracle")
 METHODS = ("ba_distinct", "ba", "snis_iterated", "snis_direct")

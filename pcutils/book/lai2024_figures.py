@@ -11,13 +11,13 @@ import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ..papers.lai2024 import CONDITIONS, design
-from ..stats import TTest
-from ..theory import frontier, optimal_policy, reward_at
-from .display import table
-from .plots import state_action_grid
-from .scorecard import Scorecard
-from .style import COLOURS
+from pcutils.book.display import table
+from pcutils.book.plots import state_action_grid
+from pcutils.book.scorecard import Scorecard
+from pcutils.book.style import COLOURS
+from pcutils.papers.lai2024 import CONDITIONS, task_of
+from pcutils.stats import TTest
+from pcutils.theory.optimal import frontier, optimal_policy, reward_at
 
 #: Each measure's column, and its axis label.
 MEASURES = {
@@ -36,7 +36,7 @@ def draw_design(trials: pd.DataFrame) -> Figure:
     fig, axes = plt.subplots(1, 3, figsize=(8, 2.4), width_ratios=[1.1, 1.1, 1])
     marginals = []
     for ax, condition in zip(axes, CONDITIONS, strict=False):
-        q, p_state = design(trials, condition)
+        q, p_state = task_of(trials, condition)
         state_action_grid(ax, q, f"{condition}: probability of reward", COLOURS[condition])
         ax.set_yticklabels([f"S{s} ({p:.0%})" for s, p in enumerate(p_state, start=1)])
         ax.set_ylabel("State (share of trials)")
@@ -52,7 +52,7 @@ def draw_frontiers(trials: pd.DataFrame, measures: pd.DataFrame) -> Figure:
     """Draw each participant against the frontier, in each condition."""
     fig, axes = plt.subplots(1, 2, figsize=(8, 3.2), sharex=True, sharey=True)
     for ax, condition in zip(axes, CONDITIONS, strict=True):
-        q, p_state = design(trials, condition)
+        q, p_state = task_of(trials, condition)
         curve = frontier(q, p_state)
         top = curve.iloc[-1]
         flat = top["complexity"] < 1e-9
@@ -82,7 +82,7 @@ def draw_frontiers(trials: pd.DataFrame, measures: pd.DataFrame) -> Figure:
 
 def shortfall(trials: pd.DataFrame, measures: pd.DataFrame, condition: str) -> pd.Series:
     """Give how far each participant's reward per trial lies below the frontier."""
-    q, p_state = design(trials, condition)
+    q, p_state = task_of(trials, condition)
     points = measures.loc[condition]
     return reward_at(q, points["complexity"], p_state) - points["reward"]
 

@@ -5,8 +5,8 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.optimize import brentq
 from scipy.special import entr, softmax
 
-from .theory import check_betas, check_task
-from .units import nats_per
+from pcutils.theory.checks import check_betas, check_task
+from pcutils.units import nats_per
 
 
 def softmax_policy(q: ArrayLike, beta: float) -> NDArray[np.float64]:

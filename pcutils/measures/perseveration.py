@@ -5,14 +5,15 @@ from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
-from scipy import optimize, special, stats
+from scipy import optimize, special
 
-from .cells import Codes, Mask
-from .payoffs import Floats, Lookup, supplied_q
-from .tables import find_participant
-from .tally import tally
-from .trials import Reading, Trials, clean
-from .units import nats_per
+from pcutils.stats import t_table
+from pcutils.trials.checked import Reading, Trials, clean
+from pcutils.trials.counts import tally
+from pcutils.trials.labels import Codes, Mask
+from pcutils.trials.names import find_participant
+from pcutils.trials.reward_tables import Floats, Lookup, supplied_q
+from pcutils.units import nats_per
 
 #: The most trials x actions that `frequency_bias` takes.
 MAX_OPTIONS = 10_000_000
@@ -157,10 +158,7 @@ def choice_regression(
     if (n := len(scores)) >= _FEWEST_CLUSTERS:
         covariance, df = covariance @ (n * scores.cov().to_numpy()) @ covariance, n - 1
     se = np.sqrt(np.diag(covariance))
-    margin = stats.t.ppf(0.975, df) * se
-    columns = {"estimate": found.x, "se": se, "df": df, "p": 2 * stats.t.sf(abs(found.x / se), df)}
-    columns |= {"low": found.x - margin, "high": found.x + margin}
-    result = pd.DataFrame(columns, pd.Index(list(terms), name="term"))
+    result = t_table(found.x, se, df, pd.Index(list(terms), name="term")).drop(columns="t")
     result.attrs["n_choices"] = int(rows.sum())
     return result
 

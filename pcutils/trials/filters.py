@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from .cells import Labels, Mask, as_number, numbers
-from .tables import find_column, listing
+from pcutils.trials.labels import Labels, Mask, as_number
+from pcutils.trials.names import find_column, listing
+from pcutils.trials.numbers import numbers
 
 _RULE = re.compile(r"\s*([^=!<>]+?)\s*(==|!=|<=|>=|=|<|>)\s*(.*?)\s*")
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}

@@ -17,7 +17,8 @@ import numpy as np
 from numba import carray, njit
 from numba.np.unsafe.ndarray import to_fixed_tuple
 
-from pcutils.models.lanes import pointer
+from pcutils.jit import cached
+from pcutils.models.compiler.lanes import pointer
 
 _helper: Any = partial(njit, error_model="numpy", no_cpython_wrapper=True)
 #: Compiles a helper that learners or response models call.
@@ -50,7 +51,7 @@ class Block(NamedTuple):
 
 
 @inline
-def table(block: Block, value: Any) -> Any:
+def state_action_table(block: Block, value: Any) -> Any:
     """Return a new states x actions table filled with ``value``."""
     if block.tables_used[0] == N_TABLES:
         raise ValueError("A learner can have at most 15 tables and rows.")
@@ -65,7 +66,7 @@ def table(block: Block, value: Any) -> Any:
 @inline
 def row(block: Block, value: Any) -> Any:
     """Return a new row with one entry per action, filled with ``value``."""
-    return table(block, value)[0]
+    return state_action_table(block, value)[0]
 
 
 @inline
@@ -160,7 +161,8 @@ def _run(
         _function(block, *to_fixed_tuple(parameters[b], _N_PARAMETERS))  # type: ignore[call-arg]
 
 
-_SOURCES = ("lanes.py", "learners.py", "responses.py")
+_MODELS = Path(__file__).parents[1]
+_SOURCES = [_MODELS / name for name in ("compiler/lanes.py", "learners.py", "responses.py")]
 _BUILT_IN: dict[tuple[str, str], "Kernel"] = {}
 
 
@@ -187,10 +189,10 @@ class Kernel:
         if self.built_in:
             _BUILT_IN[self.key] = self
             # numba's cache watches this file alone, so the name vouches for the other sources.
-            sources = [*map(Path(__file__).with_name, _SOURCES), Path(inspect.getfile(function))]
+            sources = [*_SOURCES, Path(inspect.getfile(function))]
             digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources))
             run.__qualname__ += f"_{digest.hexdigest()[:12]}"
-        self.run = njit(cache=self.built_in, error_model="numpy", nogil=True)(run)
+        self.run = (cached if self.built_in else njit)(error_model="numpy", nogil=True)(run)
 
     def __reduce_ex__(self, protocol: Any) -> Any:
         return (_built_in, self.key) if self.built_in else super().__reduce_ex__(protocol)

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri, xlogy
 
-from .complexity import from_counts
-from .units import nats_per
+from pcutils.complexity import from_counts, jackknife_step
+from pcutils.units import nats_per
 
 Z95 = float(ndtri(0.975))
 
@@ -26,12 +26,8 @@ def complexity_interval(counts: NDArray, unit: str = "bits") -> tuple[NDArray, N
     n_states, n_actions = counts.shape[-2:]
     cells = (-2, -1)
 
-    def step(n: NDArray) -> NDArray:
-        """Give what the nth trial adds to n log n."""
-        n = np.maximum(n, 1)
-        return xlogy(n, n) - xlogy(n - 1, n - 1)
-
-    influence = step(counts) - sum(step(counts.sum(axis, keepdims=True)) for axis in cells)
+    influence = jackknife_step(counts)
+    influence -= sum(jackknife_step(counts.sum(axis, keepdims=True)) for axis in cells)
     weights = counts + 2 / n_actions
     weights /= weights.sum(cells, keepdims=True)
     influence -= (weights * influence).sum(cells, keepdims=True)

@@ -1,4 +1,4 @@
-"""Interpret one column of a trial table, as labels or as numbers.
+"""Interpret one column of a trial table as labels.
 
 Each function looks at a column's distinct values only, so its cost barely depends on the rows.
 """
@@ -6,7 +6,7 @@ Each function looks at a column's distinct values only, so its cost barely depen
 import math
 import re
 import unicodedata
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from .tables import listing
+from pcutils.trials.names import listing
 
 Codes = NDArray[np.intp]
 Mask = NDArray[np.bool_]
@@ -27,11 +27,6 @@ NOTHING = frozenset(
 SPACE = "space bar"
 _PLAIN = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
 _WHOLE = re.compile(r"(-?(?:0|[1-9]\d*))[.,]0+")
-_NUMBER = {
-    mark: re.compile(rf"[+-]?(\d+|[1-9]\d{{0,2}}([{group}]\d{{3}})+|(?=[{mark}]\d))([{mark}]\d*)?"
-                     r"([eE][+-]?\d+)?")
-    for mark, group in {".": ", '", ",": ". '"}.items()
-}  # fmt: skip
 
 
 def spelling(value: Any) -> str:
@@ -61,7 +56,7 @@ class Labels:
     @classmethod
     def of(cls, column: pd.Series, keys: bool = False) -> "Labels":
         """Encode a column. Among `keys`, one space is a label; elsewhere it is an empty cell."""
-        codes, values = _factorize(column)
+        codes, values = factorize(column)
         if keys and " " in values:
             values = pd.Index([SPACE if isinstance(v, str) and v == " " else v for v in values])
         texts = [spelling(value) for value in values]
@@ -127,67 +122,8 @@ def renumber(keys: Codes, size: int) -> tuple[Codes, Codes]:
     return keys if occurs.all() else (occurs.cumsum() - 1)[keys], np.flatnonzero(occurs)
 
 
-def numbers(
-    column: pd.Series, decimal: str | None, meanings: Mapping[Any, float]
-) -> tuple[NDArray[np.float64], list[str]]:
-    """Convert a column to numbers, and list the spellings that have no meaning (left as NaN).
-
-    ``meanings`` gives the number for a word, in any letter case. An empty cell is ``""``.
-    """
-    if column.index.names == ["file", "line"]:  # Each file has its own decimal mark.
-        parsed, unknown = np.empty(len(column)), list[str]()
-        for rows in column.groupby(level="file").indices.values():
-            parsed[rows], words = numbers(column.iloc[rows].droplevel("file"), decimal, meanings)
-            unknown += words
-        return parsed, list(dict.fromkeys(unknown))
-    meanings = {spelling(word).casefold(): float(number) for word, number in meanings.items()}
-    if column.dtype.kind in "biuf" and not set(meanings) - {"", "true", "false"}:
-        values = column.to_numpy(float, na_value=np.nan)
-        if np.isfinite(values).all():
-            return values, []
-    codes, distinct = _factorize(column)
-    nothing = {text for text in NOTHING if text.casefold() not in meanings}
-    words = ["" if (text := spelling(v)) in nothing else text.casefold() for v in distinct]
-    # PsychoPy writes a lone response time as [0.52].
-    texts = [re.sub(r"\s", " ", str(v).strip("[] ")).replace("−", "-") for v in distinct]
-    mark = decimal or _decimal_mark(
-        column.name, [text for text, word in zip(texts, words, strict=True) if word not in meanings]
-    )
-    parsed, unknown = np.full(len(texts), np.nan), []
-    for i, (text, word) in enumerate(zip(texts, words, strict=True)):
-        if word in meanings:
-            parsed[i] = meanings[word]
-        elif isinstance(distinct[i], float) and math.isfinite(distinct[i]):
-            parsed[i] = distinct[i]
-        elif _NUMBER[mark].fullmatch(text):
-            parsed[i] = float(re.sub(rf"[^\deE+{mark}-]", "", text).replace(",", "."))
-        else:
-            unknown.append(spelling(distinct[i]) if word else "")
-    return parsed[codes], list(dict.fromkeys(unknown))
-
-
-def _decimal_mark(name: Hashable, texts: list[str]) -> str:
-    """Return the decimal mark that fits every number in a column."""
-    if not any("," in text for text in texts):
-        return "."
-    point, comma = ({t for t in texts if _NUMBER[mark].fullmatch(t)} for mark in ".,")
-    if point == comma and not any("," in text for text in point) or point > comma:
-        return "."
-    if comma > point:
-        return ","
-    if point == comma:
-        raise ValueError(
-            f"In column {name!r}, the comma in {min(t for t in point if ',' in t)!r} could mark "
-            "decimals or thousands. Give the decimal mark with --decimal , or --decimal . "
-            "(decimal= in Python)."
-        )
-    raise ValueError(
-        f"Column {name!r} mixes decimal points and commas: "
-        f"{listing([min(point - comma), min(comma - point)])}. Use one of them."
-    )
-
-
-def _factorize(column: pd.Series) -> tuple[Codes, pd.Index]:
+def factorize(column: pd.Series) -> tuple[Codes, pd.Index]:
+    """Return a code for each row, and the distinct values, an empty one included."""
     if isinstance(column.dtype, np.dtype) and column.dtype.kind == "i" and len(column):
         values = column.to_numpy(np.intp)
         low, high = int(values.min()), int(values.max())

@@ -5,17 +5,17 @@ import csv
 import io
 import itertools
 import os
-import re
 import statistics
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 import charset_normalizer
 import clevercsv
 import numpy as np
 import pandas as pd
 import python_calamine
+
+from pcutils.trials.names import find_column, fold, listing
 
 Row = tuple[int, list[str]]  # a line number, and the cells that start on that line
 
@@ -24,10 +24,6 @@ _SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", r"\t": "\t"}
 _SEPARATORS |= dict.fromkeys(["space", "spaces", "whitespace", r"\s+", r"\s"], " ")
 _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _TOTALS = ("Total", "TOTAL", "Totals", "Grand Total", "Sum", "Mean", "Average")
-_PARTICIPANT = re.compile(
-    r"(?i)partic|subj|worker|prolific|animal|^p?id$|"
-    r"^(sub|pp[nt]?|mouse|rat|person)[ _.]?(id|no|nr|num|code)?$"
-)
 _HEADER_WITHIN = 200  # rows
 _SEP_HINT = "If the columns are split wrongly, give the separator with --sep (sep= in Python)."
 
@@ -71,40 +67,10 @@ def read_trials(
     raw = path.read_bytes()
     try:
         if raw.startswith(_WORKBOOK_SIGNATURES):
-            return _table(_sheet_rows(raw, sheet, columns), columns)
-        return _table(_text_rows(_decode(raw, encoding), sep), columns)
+            return _frame(_sheet_rows(raw, sheet, columns), columns)
+        return _frame(_text_rows(_decode(raw, encoding), sep), columns)
     except ValueError as error:
         raise ValueError(f"{path.name}: {error}") from None
-
-
-def find_column(names: Iterable[Hashable], wanted: Hashable) -> Hashable:
-    """Return the one name that is ``wanted``: exactly, or failing that in another letter case."""
-    names = list(names)
-    matches = [name for name in names if name == wanted]
-    matches = matches or [name for name in names if _fold(name) == _fold(wanted)]
-    if len(matches) > 1:
-        raise ValueError(
-            f"{len(matches)} columns could be {wanted!r}: {listing(matches)}. "
-            "Spell the name exactly, or rename one of them."
-        )
-    if not matches:
-        raise ValueError(f"No column {wanted!r}. The columns are {listing(names, 300)}.")
-    return matches[0]
-
-
-def find_participant(names: Iterable[Hashable]) -> Hashable:
-    """Return the first name that labs give to a column of participants, or None."""
-    return next((name for name in names if _PARTICIPANT.search(str(name))), None)
-
-
-def listing(values: Iterable[Any], most: int = 8) -> str:
-    """Quote the first few values for a message."""
-    shown = [repr(str(value)[:80]) for value in itertools.islice(values, most + 1)]
-    return ", ".join(shown[:most]) + (" and more" if len(shown) > most else "")
-
-
-def _fold(name: Hashable) -> str:
-    return " ".join(str(name).split()).casefold()
 
 
 def _decode(raw: bytes, encoding: str | None) -> str:
@@ -186,9 +152,9 @@ def _filled(cells: list[str]) -> int:
 
 def _naming_row(rows: list[Row], columns: Sequence[str] | None) -> int | None:
     """Return the position of the first row that has every wanted name."""
-    wanted = {_fold(name) for name in columns or ()}
+    wanted = {fold(name) for name in columns or ()}
     for i, (_, cells) in enumerate(rows[:_HEADER_WITHIN]):
-        if wanted and wanted <= {_fold(cell) for cell in cells}:
+        if wanted and wanted <= {fold(cell) for cell in cells}:
             return i
     return None
 
@@ -206,7 +172,7 @@ def _first_full_row(rows: list[Row]) -> int:
     raise AssertionError("The median is the size of some row.")
 
 
-def _table(rows: Iterator[Row], columns: Sequence[str] | None) -> pd.DataFrame:
+def _frame(rows: Iterator[Row], columns: Sequence[str] | None) -> pd.DataFrame:
     top = list(itertools.islice(rows, _HEADER_WITHIN))
     start = _naming_row(top, columns)
     start = _first_full_row(top) if start is None else start

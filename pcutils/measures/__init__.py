@@ -1,0 +1,1 @@
+"""From checked trials to numbers."""

@@ -1,0 +1,1 @@
+"""The glue between a learner's Python and numba."""
