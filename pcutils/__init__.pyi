@@ -28,3 +28,4 @@ from .theory.planning import power as power
 from .theory.softmax import softmax_policy as softmax_policy
 from .theory.subsampling import subsample as subsample
 from .trials.files import read_trials as read_trials
+from .trials.reader import check_trials as check_trials

@@ -50,34 +50,48 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def _checked(options: dict[str, Any]) -> dict[str, Any]:
     """Give the notebook's parameters, having read the trials once so that bad input stops here."""
-    from pcutils.report import inputs
-    from pcutils.trials import filters
-    from pcutils.trials.checked import clean
+    from pcutils import check_trials, read_trials
+    from pcutils.report.inputs import default_condition, default_state
     from pcutils.trials.counts import tally
-    from pcutils.trials.reward_tables import supplied_q, tasks
+    from pcutils.trials.filters import parse
+    from pcutils.trials.names import find_columns, guess_participant, several
+    from pcutils.trials.reward_tables import group_tasks
 
     if options["seed"] < 0:
         raise ValueError("--seed must be 0 or more.")
-    options["files"] = [str(path.resolve()) for path in options["files"]]
-    options["q_file"] = options["q_file"] and str(options["q_file"].resolve())
-    options["rewards"] = dict(options["rewards"])
-    roles = ["state", "action", "reward", "rt", "correct", "participant", "condition"]
-    columns = [options[role] for role in roles] + options["by"]
-    columns += [rule.column for rule in filters.parse(options["where"])]
-    options["columns"] = [name for name in dict.fromkeys(columns) if name is not None]
+    files = [str(path.resolve()) for path in options.pop("files")]
+    q_file = options["q_file"] and str(options["q_file"].resolve())
+    roles = ["state", "action", "reward", "rt", "correct", "participant", "condition", "by"]
+    names = [name for role in roles for name in several(options[role])]
+    names += [rule.column for rule in parse(options["where"])]
+    opening = {name: options.pop(name) for name in ("sep", "encoding", "sheet")}
+    opening["header"] = list(dict.fromkeys(names))
+    table = read_trials(files, **opening)
 
-    def pick(*names: str) -> dict[str, Any]:
-        return {name: options[name] for name in names}
-
-    trials = inputs.read_files(**pick("files", "columns", "sep", "encoding", "sheet"))
-    options |= inputs.assign_roles(trials, **pick("by", "participant", "condition"))
-    reading = pick("by", "missed", "rt", "where", "no_state", "rewards", "decimal", "similar")
-    used = clean(trials, **pick("state", "action", "reward"), **reading)
-    q = inputs.read_q(options["q_file"], options["state"])
-    for _ in tasks(used, tally(used), supplied_q(trials, used, q, options["correct"])):
+    analysis = {name: options.pop(name) for name in ("fit", "reward_range", "seed")}
+    conditions = find_columns(table, options.pop("condition"))
+    del options["command"], options["q_file"]
+    if options["state"] is None:
+        options["state"] = default_state(table, names)
+    options["rewards"] = dict(options["rewards"]) or None
+    options["by"] = list(dict.fromkeys(find_columns(table, options["by"]) + conditions))
+    options["participant"] = (
+        options["participant"]
+        or guess_participant([name for name in options["by"] if name not in conditions])
+        or None
+    )
+    reading = {name: value for name, value in options.items() if value is not None}
+    trials = check_trials(table, q=q_file and read_trials(q_file), **reading)
+    if set(conditions) & set(trials.participant):
+        raise ValueError("The participant and the condition must be different columns.")
+    for _ in group_tasks(trials, tally(trials)):
         pass  # Each group's reward table is checked as it is found.
-    del options["command"]
-    return options
+    if analysis["fit"]:
+        from pcutils.models.sessions import to_sessions
+
+        to_sessions(trials, reward_range=analysis["reward_range"])
+    analysis["conditions"] = conditions or default_condition(trials)
+    return {"files": files, "opening": opening, "q_file": q_file, "reading": reading, **analysis}
 
 
 def _meaning(text: str) -> tuple[str, float]:
@@ -86,6 +100,18 @@ def _meaning(text: str) -> tuple[str, float]:
         return "" if word == "empty" else word, float(number if equals else "")
     except ValueError:
         raise argparse.ArgumentTypeError(f"write WORD=NUMBER, not {text!r}") from None
+
+
+def _count(text: str) -> int | str:
+    return int(text) if text.isdigit() else text
+
+
+class _RewardRange(argparse.Action):
+    def __call__(self, parser: Any, options: Any, words: Any, option: Any = None) -> None:
+        try:
+            options.reward_range = "block" if words == ["block"] else list(map(float, words))
+        except ValueError:
+            parser.error("--reward-range takes two numbers, or the word block")
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -102,11 +128,12 @@ def _parser() -> argparse.ArgumentParser:
     )
     column: dict[str, Any] = {"metavar": "COLUMN"}
     values: dict[str, Any] = {"metavar": "VALUE", "nargs": "*", "action": "extend"}
+    columns = values | column
     several: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
 
     add = report.add_argument_group("required").add_argument
     add("files", metavar="FILE", nargs="+", type=Path, help="text tables or Excel workbooks")
-    add("--state", **column, required=True, help="the stimulus or situation")
+    add("--state", **columns, help="the stimulus or situation; with no value, there is only one")
     add("--action", **column, required=True, help="the response")
     add("--reward", **column, required=True, help="what the response earned")
     add("--out", metavar="DIR", type=Path, required=True, help="the folder for the results")
@@ -119,6 +146,13 @@ def _parser() -> argparse.ArgumentParser:
     add("--correct", **column, help="the correct action, if reward depends on nothing else")
     add("--q", metavar="FILE", dest="q_file", type=Path, help="rewards: states by actions")
     add("--fit", action="store_true", help="also fit and compare the learning models")
+    add(
+        "--reward-range",
+        metavar="X",
+        nargs="+",
+        action=_RewardRange,
+        help="for --fit: the two rewards that count as 0 and 1, or 'block' to scale each block",
+    )
     add("--seed", type=int, default=0, help="seeds the shuffles and the fits (default: 0)")
 
     add = report.add_argument_group("what the cells mean").add_argument
@@ -140,6 +174,10 @@ def _parser() -> argparse.ArgumentParser:
     )
 
     add = report.add_argument_group("only if the command asks, or labels look wrong").add_argument
+    add("--order", **columns, help="what to sort by; with no value, each row is the next trial")
+    add("--pool", **columns, help="columns to leave out of --by although the policy differs")
+    add("--actions", **values, help="the real choices; any other response is a miss")
+    add("--n-actions", metavar="N", type=_count, help="the actions on offer: a number or a column")
     add("--sep", help="the separator: one character, 'tab', or 'space' for runs of spaces")
     add("--decimal", metavar="MARK", choices=[".", ","], help="the decimal mark: . or ,")
     add("--similar", choices=["same", "different"], help="what labels such as f and F are")

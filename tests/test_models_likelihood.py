@@ -13,7 +13,7 @@ from pcutils.models.compiler import lanes
 from pcutils.models.compiler.lanes import mills, pointer
 from pcutils.models.likelihood import Likelihood
 from pcutils.models.responses import accumulator
-from pcutils.models.sessions import read_sessions
+from pcutils.models.sessions import learning_trials, to_sessions
 
 Q = np.eye(3) * 0.6 + 0.2
 
@@ -98,7 +98,7 @@ def score(response, policy, cost, s, a, rt, p):
 
 
 def typical(model, trials):
-    likelihood = Likelihood(model, read_sessions(trials, n_actions=9)[0])
+    likelihood = Likelihood(model, to_sessions(learning_trials(trials, n_actions=9))[0])
     return dict(zip(likelihood.names, likelihood.typical(), strict=True))
 
 
@@ -216,7 +216,9 @@ def test_a_miss_is_skipped_and_a_zero_time_is_learnt_from_but_not_scored():
 @pytest.mark.parametrize("response", [REGRESSION, LBA], ids=["regression", "lba"])
 @pytest.mark.parametrize("name", MODELS)
 def test_likelihood_is_finite_at_the_corners_and_the_same_in_every_lane(name, response):
-    session = read_sessions(simulate("rl", [Q, np.ones((1, 3))], rt=True), rt="rt")[0]
+    session = to_sessions(learning_trials(simulate("rl", [Q, np.ones((1, 3))], rt=True), rt="rt"))[
+        0
+    ]
     likelihood = Likelihood(MODELS[name].but(response=response), session)
     corners = np.random.default_rng(0).integers(2, size=(100, len(likelihood.names)))
     x = likelihood.from_unit(corners.astype(float))

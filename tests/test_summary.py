@@ -8,7 +8,8 @@ from sklearn.metrics import mutual_info_score
 
 from pcutils import optimal_policy, policy_complexity, summarize
 from pcutils.complexity import from_counts
-from pcutils.measures.uncertainty import complexity_interval, shuffle_test
+from pcutils.measures.shuffle import shuffle_test
+from pcutils.measures.uncertainty import complexity_interval
 
 
 def play(policy, q, n, groups, seed=0):

@@ -5,8 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pcutils import read_trials, summarize
-from pcutils.trials.checked import clean
+from pcutils import check_trials, read_trials, summarize
 
 FIELD = Path(__file__).parents[2] / "shared" / "field"
 
@@ -18,7 +17,7 @@ def table(state="x y x y", action="f j f j", reward="1 0 1 1", **more):
 
 
 def used(trials, **options):
-    return clean(trials, "state", "action", "reward", **options)
+    return check_trials(trials, "state", "action", "reward", **options)
 
 
 def test_no_state_is_no_trial_no_action_is_a_miss_and_no_rt_is_neither():

@@ -1,18 +1,17 @@
 """Trial-by-trial measures of leaning on frequent actions."""
 
-from collections.abc import Hashable, Sequence
-from typing import Any, Unpack
+from collections.abc import Hashable
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import optimize, special
 
 from pcutils.stats import t_table
-from pcutils.trials.checked import Reading, Trials, clean
+from pcutils.trials.checked import Trials
 from pcutils.trials.counts import tally
-from pcutils.trials.labels import Codes, Mask
-from pcutils.trials.names import find_participant
-from pcutils.trials.reward_tables import Floats, Lookup, supplied_q
+from pcutils.trials.labels import Codes, Floats, Mask
+from pcutils.trials.reader import Columns, as_trials
 from pcutils.units import nats_per
 
 #: The most trials x actions that `frequency_bias` takes.
@@ -22,14 +21,14 @@ _FEWEST_CLUSTERS = 5
 
 
 def policy_cost(
-    trials: pd.DataFrame,
-    state: Hashable = "state",
+    trials: pd.DataFrame | Trials,
+    state: Columns = "state",
     action: Hashable = "action",
-    by: str | Sequence[Hashable] | None = None,
+    by: Columns = None,
     missed: Any = None,
     *,
     unit: str = "bits",
-    **reading: Unpack[Reading],
+    **reading: Any,
 ) -> pd.Series:
     """Give each trial's policy cost, log π(a|s) / P(a), from the frequencies in its group.
 
@@ -39,7 +38,7 @@ def policy_cost(
     Parameters
     ----------
     trials, state, action, by, missed, **reading
-        As in `summarize`.
+        As in `check_trials`.
     unit : {"bits", "nats"}
 
     Returns
@@ -53,30 +52,28 @@ def policy_cost(
     >>> policy_cost(trials).round(2).tolist()
     [0.42, 0.42, 0.42, 2.0]
     """
-    used = clean(trials, state, action, None, by, missed, **reading)
+    used = as_trials(
+        trials, state=state, action=action, by=by, missed=missed, **{"reward": None} | reading
+    )
     tally(used)  # refuses continuous labels
     codes = pd.DataFrame({"g": used.group, "s": used.state.codes, "a": used.action.codes})
 
     def count(keys: str) -> Floats:
         return codes.groupby(list(keys))["g"].transform("size").to_numpy(float)
 
-    cost = np.full(len(trials), np.nan)
+    cost = np.full(len(used.table), np.nan)
     cost[used.rows] = np.log(count("gsa") / count("gs") * count("g") / count("ga"))
-    return pd.Series(cost / nats_per(unit), trials.index, name="cost")
+    return pd.Series(cost / nats_per(unit), used.table.index, name="cost")
 
 
 def frequency_bias(
-    trials: pd.DataFrame,
-    state: Hashable = "state",
+    trials: pd.DataFrame | Trials,
+    state: Columns = "state",
     action: Hashable = "action",
     reward: Hashable = "reward",
-    by: str | Sequence[Hashable] | None = None,
+    by: Columns = None,
     missed: Any = None,
-    *,
-    participant: Hashable | None = None,
-    q: Any = None,
-    correct: Hashable | None = None,
-    **reading: Unpack[Reading],
+    **reading: Any,
 ) -> pd.DataFrame:
     """Test for a bias towards frequent actions, apart from repeating the last one.
 
@@ -95,13 +92,10 @@ def frequency_bias(
 
     Parameters
     ----------
-    trials, state, action, reward, by, missed, q, correct, **reading
-        As in `summarize`. The rows of each group must be in the order played. `q` is needed
-        unless each action is simply right or wrong in each state.
-    participant : column name, optional
-        The column of `by` whose levels are independent: by default one named like "participant" or
-        "subject", or else the first. With five levels or more, standard errors are clustered on
-        it, and the test is about the population. With fewer, it is only about these people.
+    trials, state, action, reward, by, missed, **reading
+        As in `check_trials`. `q` is needed unless each action is simply right or wrong in each
+        state. With five participants or more, standard errors are clustered on them, and the test
+        is about the population. With fewer, it is only about these people.
 
     Returns
     -------
@@ -110,15 +104,11 @@ def frequency_bias(
         two-sided ``p``, and the 95% interval from ``low`` to ``high``. ``attrs["n_choices"]`` is
         the number of choices that had an equally paid alternative.
     """
-    used = clean(trials, state, action, reward, by, missed, **reading)
-    return choice_regression(used, supplied_q(trials, used, q, correct), participant)
-
-
-def choice_regression(
-    trials: Trials, supplied: Lookup | None, participant: Hashable | None
-) -> pd.DataFrame:
-    """Do the work of `frequency_bias` on trials that are already clean."""
-    taken, tied = _options(trials, supplied)
+    trials = as_trials(
+        trials, state=state, action=action, reward=reward, by=by, missed=missed, **reading
+    )
+    trials.require_order()
+    taken, tied = _options(trials)
     rows = tied.sum(axis=1) > 1
     if rows.sum() < _FEWEST_CHOICES:
         raise ValueError(
@@ -154,7 +144,7 @@ def choice_regression(
         loss, np.zeros(len(terms)), jac=True, hess=curvature, method="trust-exact"
     )
     covariance, df = np.linalg.inv(curvature(found.x)), np.inf
-    scores = pd.DataFrame(parts(found.x)[2]).groupby(_clusters(trials, participant)[rows]).sum()
+    scores = pd.DataFrame(parts(found.x)[2]).groupby(trials.person[trials.group[rows]]).sum()
     if (n := len(scores)) >= _FEWEST_CLUSTERS:
         covariance, df = covariance @ (n * scores.cov().to_numpy()) @ covariance, n - 1
     se = np.sqrt(np.diag(covariance))
@@ -163,16 +153,7 @@ def choice_regression(
     return result
 
 
-def _clusters(trials: Trials, participant: Hashable | None) -> Codes:
-    if participant is None and not len(trials.groups.columns):
-        return trials.group
-    name = participant or find_participant(trials.groups) or trials.groups.columns[0]
-    if name not in trials.groups:
-        raise ValueError(f"The participant column {name!r} must be one of the grouping columns.")
-    return pd.factorize(trials.groups[name])[0][trials.group]
-
-
-def _options(trials: Trials, supplied: Lookup | None) -> tuple[Mask, Mask]:
+def _options(trials: Trials) -> tuple[Mask, Mask]:
     """Say, of the actions that a trial's group ever took, which it took and which pay the same."""
     assert trials.reward is not None
     batches = tally(trials)
@@ -186,8 +167,8 @@ def _options(trials: Trials, supplied: Lookup | None) -> tuple[Mask, Mask]:
         for g, states, actions, q in zip(
             batch.groups, batch.states, batch.actions, batch.rewards, strict=True
         ):
-            if supplied:
-                q = supplied(g, states)[:, actions]
+            if trials.q:
+                q = trials.q(g, states)[:, actions]
             elif ((q > worst) & (q < best) & ~np.isclose(q, worst) & ~np.isclose(q, best)).any():
                 raise ValueError(
                     "Actions here are not simply right or wrong, so the test needs the reward "

@@ -1,10 +1,8 @@
-"""How far to trust one group's complexity: an interval, and a test against chance."""
-
-import zlib
+"""How far to trust one group's complexity."""
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import ndtri, xlogy
+from scipy.special import ndtri
 
 from pcutils.complexity import from_counts, jackknife_step
 from pcutils.units import nats_per
@@ -37,25 +35,3 @@ def complexity_interval(counts: NDArray, unit: str = "bits") -> tuple[NDArray, N
     low = np.maximum(estimate - margin, np.minimum(estimate, 0))
     high = np.minimum(estimate + margin + Z95**2 / (2 * n), np.log(n_states))
     return low / nats_per(unit), high / nats_per(unit)
-
-
-def shuffle_test(counts: NDArray, shuffles: int, seed: int) -> float:
-    """Give the p value for actions being unrelated to states, from one table of counts.
-
-    Shuffling the trials keeps the table's margins, so shuffled tables are drawn directly, at a
-    cost that does not grow with the trials. The table seeds its own draws, so its p value does
-    not depend on the other groups.
-    """
-    from scipy.stats import random_table  # slow to import, and not needed for point estimates
-
-    if min(counts.shape) == 1:
-        return 1.0
-    rng = np.random.default_rng([seed, zlib.crc32(counts.astype("<i8").tobytes())])
-    shuffled = random_table(counts.sum(axis=1), counts.sum(axis=0))
-    # With the margins fixed, mutual information rises and falls with this sum.
-    observed = xlogy(counts, counts).sum() * (1 - 1e-12)
-    as_high, step = 0, max(1, 1_000_000 // counts.size)
-    for done in range(0, shuffles, step):
-        tables = shuffled.rvs(min(step, shuffles - done), random_state=rng)
-        as_high += int(np.sum(xlogy(tables, tables).sum(axis=(1, 2)) >= observed))
-    return (1 + as_high) / (1 + shuffles)

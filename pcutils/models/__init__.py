@@ -10,7 +10,8 @@ from pcutils.models.compiler.kernel import (
     states,
 )
 from pcutils.models.compiler.lanes import where
-from pcutils.models.fitting import evaluate, fit, trace
+from pcutils.models.evaluation import evaluate, trace
+from pcutils.models.fitting import fit
 from pcutils.models.learners import MODELS, learner
 from pcutils.models.model import BETA, RATE, Model, Parameter
 from pcutils.models.responses import CHOICE, LBA, REGRESSION

@@ -1,8 +1,8 @@
-"""Fit models to each participant's trials, and score or trace them at given parameters."""
+"""Fit models to each participant's trials."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, TypeAlias
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,10 +15,11 @@ from pcutils.models.likelihood import Likelihood, settings_of
 from pcutils.models.model import Model
 from pcutils.models.responses import CHOICE, REGRESSION
 from pcutils.models.search import AGREEMENT, maximise
-from pcutils.models.sessions import Columns, Session, read_sessions
+from pcutils.models.sessions import RewardRange, Session, learning_trials, to_sessions
+from pcutils.trials.checked import Trials
 
 DEFAULT_MODELS = ("rl", "rl_sticky", "rlwm_free", "fixed", "capacity", "value")
-Values: TypeAlias = Mapping[str, float] | pd.Series | pd.DataFrame
+_REMEMBERED = ("missed", "similar", "no_state", "rewards", "decimal")
 
 
 def resolve(model: str | Model, timed: bool) -> Model:
@@ -31,23 +32,15 @@ def resolve(model: str | Model, timed: bool) -> Model:
 
 
 def fit(
-    trials: pd.DataFrame,
+    trials: pd.DataFrame | Trials,
     models: str | Model | Sequence[str | Model] | None = None,
     *,
-    state: Columns = "state",
-    action: str = "action",
-    reward: str = "reward",
-    participant: Columns = "participant",
-    block: Columns = "block",
-    rt: str | None = None,
-    missed: Any = None,
-    similar: str | None = None,
-    n_actions: int | str | None = None,
-    reward_range: tuple[float, float] | None = None,
+    reward_range: RewardRange = None,
     effort: float = 1.0,
     seed: int = 0,
     n_jobs: int | None = None,
     progress: bool = True,
+    **reading: Any,
 ) -> pd.DataFrame:
     """Fit learning models to each participant by maximum likelihood.
 
@@ -55,32 +48,17 @@ def fit(
 
     Parameters
     ----------
-    trials : DataFrame
-        One row per trial, in the order played, which is checked against any column ``trial``.
-        Labels may be numbers or text.
+    trials, **reading
+        As in `check_trials`. Learning starts afresh in each group, and a miss is skipped. Without
+        ``by``, ``participant`` and ``block`` are the columns of those names; pass None if there is
+        only one. Choices alone are scored unless ``rt`` names a column in ms; a trial whose time
+        is zero or unknown is then learnt from but not scored.
     models : str, Model or a list of them, optional
         Names are keys of ``pcutils.models.MODELS``. By default ``rl``, ``rl_sticky``,
         ``rlwm_free``, ``fixed``, ``capacity`` and ``value``.
-    state, action, reward : str
-        Column names. A block's set size is the number of states that occur in it.
-    participant, block : str, list of str or None
-        The columns that identify each, or None if there is only one. Learning starts afresh in
-        each block.
-    rt : str, optional
-        A column of response times in ms, to be scored with the choices. A trial whose time is
-        zero or missing is learnt from but not scored. All built-in models share one model
-        of response times. By default, choices alone are scored.
-    missed : value or list, optional
-        Actions that mean no response, besides empty ones. Such a trial is skipped. If an action
-        looks like a miss, as -1 or "None" does, give it here, or give ``()`` if it is a choice.
-    similar : {"same", "different"}, optional
-        Whether labels such as "j" and "J" mean one thing. Needed only if there are any.
-    n_actions : int or str, optional
-        The number of actions on offer, or a column that gives it for each block. By default, the
-        number of different actions in the table. Give it if keys differ between participants.
-    reward_range : (float, float), optional
-        The rewards that count as 0 and 1. By default, the lowest and highest in the table,
-        unless they span over ten times what a typical participant's rewards do.
+    reward_range : (float, float) or "block", optional
+        The rewards that count as 0, where values start, and as 1. By default they are no gain or
+        loss, and each participant's largest gain or loss. ``"block"`` takes each block's largest.
     effort : float
         Multiplies the number of independent searches, which is 3 to 8.
     seed : int
@@ -94,7 +72,8 @@ def fit(
     -------
     DataFrame
         One row per ``participant`` and ``model``, with ``response`` (the response model),
-        ``checksum`` (of the choices and times scored, for `compare`),
+        ``checksum`` (of the choices and times scored, for `compare`), ``reward_low``,
+        ``reward_high`` and ``n_actions`` (as they applied; JSON if they differ by block),
         ``n_trials`` (scored), ``n_parameters``, ``log_likelihood`` and ``log_posterior`` (nats;
         equal unless a parameter has a prior), ``bic``, ``converged`` (two independent searches
         reached this maximum, to within 0.1), ``at_bound`` (the names of parameters on a bound)
@@ -107,11 +86,13 @@ def fit(
     >>> round(pcutils.fit(trials, "rl")["beta"].item())
     4
     """
+    checked = learning_trials(trials, **reading)
+    timed = checked.rt is not None
     listed = DEFAULT_MODELS if models is None else models
     listed = [listed] if isinstance(listed, str | Model) else listed
-    chosen = [resolve(model, rt is not None) for model in listed]
+    chosen = [resolve(model, timed) for model in listed]
     for model in listed:
-        if rt is None and isinstance(model, Model) and model.response not in (CHOICE, REGRESSION):
+        if not timed and isinstance(model, Model) and model.response not in (CHOICE, REGRESSION):
             raise ValueError(
                 f"{model.name} has its own model of response times. Name their column in rt, or "
                 "score choices alone with .but(response=pcutils.models.CHOICE)."
@@ -121,26 +102,14 @@ def fit(
         raise ValueError(f"Give one model or more, each with its own name, not {names}.")
     if not 0 < effort < math.inf:
         raise ValueError(f"effort must be a positive number, not {effort}.")
-    sessions = read_sessions(
-        trials,
-        settings_of(chosen),
-        state=state,
-        action=action,
-        reward=reward,
-        participant=participant,
-        block=block,
-        rt=rt,
-        missed=missed,
-        similar=similar,
-        n_actions=n_actions,
-        reward_range=reward_range,
-    )
+    sessions = to_sessions(checked, settings_of(chosen), reward_range)
     jobs = (delayed(fit_session)(session, chosen, effort, seed) for session in sessions)
     results = Parallel(n_jobs, return_as="generator")(jobs)
     bar = tqdm(results, "Fitting", len(sessions), leave=False, disable=None if progress else True)
     fits = pd.DataFrame([row for rows in bar for row in rows])
-    fits.insert(3, "checksum", np.repeat([session.checksum for session in sessions], len(chosen)))
-    fits.attrs["coding"] = sessions[0].coding
+    coding = pd.DataFrame([session.coding for session in sessions for _ in chosen])
+    fits = pd.concat([fits.iloc[:, :3], coding, fits.iloc[:, 3:]], axis=1)
+    fits.attrs["reading"] = {name: reading[name] for name in _REMEMBERED if name in reading}
     return fits
 
 
@@ -198,7 +167,8 @@ def _search(
     return likelihood.from_unit(point[None], scale)[0], converged
 
 
-def _scores(likelihood: Likelihood, x: np.ndarray) -> dict[str, Any]:
+def scores(likelihood: Likelihood, x: np.ndarray) -> dict[str, Any]:
+    """Return the columns of `fit` that score one set of parameters."""
     model, session = likelihood.model, likelihood.session
     log_likelihood = likelihood(x[None]).item()
     if not math.isfinite(log_likelihood):
@@ -222,104 +192,8 @@ def _scores(likelihood: Likelihood, x: np.ndarray) -> dict[str, Any]:
 def _row(likelihood: Likelihood, x: np.ndarray, converged: bool) -> dict[str, Any]:
     on_bound = np.abs(likelihood.to_unit(x) - 0.5) > 0.5 - 1e-4
     return {
-        **_scores(likelihood, x),
+        **scores(likelihood, x),
         "converged": converged,
         "at_bound": " ".join(np.array(likelihood.names)[on_bound]),
         **dict(zip(likelihood.names, x, strict=True)),
     }
-
-
-def _check_fitted(model: Model, fitted: list[Any]) -> None:
-    if model.name not in fitted:
-        raise ValueError(
-            f"parameters holds fits of {fitted}, not of {model.name!r}. To borrow another model's "
-            f"values, select its rows and set their 'model' to {model.name!r}."
-        )
-
-
-def check_values(model: Model, values: Mapping[Any, Any]) -> None:
-    """Refuse a row of another model's fits, or a value that ``model`` would ignore."""
-    if "model" in values:  # A row of fits, which has every parameter and much else.
-        return _check_fitted(model, [values["model"]])
-    free = [name for name, p in model.parameters.items() if p.free]
-    split = tuple(f"{name}_" for name in free if model.parameters[name].by)
-    for name in values:
-        if name not in ("participant", *free) and not str(name).startswith(split):
-            raise ValueError(f"{model.name} has no free parameter {name!r}. It has {free}.")
-
-
-def values_by_participant(model: Model, parameters: pd.DataFrame) -> dict[Any, dict[Any, Any]]:
-    """Return each participant's row of a table of parameters, such as a table of fits."""
-    if "model" in parameters:
-        _check_fitted(model, list(parameters["model"].unique()))
-        parameters = parameters[parameters["model"] == model.name]
-    people = parameters.get("participant", pd.Series(range(1, len(parameters) + 1)))
-    if parameters.empty or people.duplicated().any():
-        raise ValueError(f"parameters must have one row per participant for {model.name}.")
-    return dict(zip(people, parameters.to_dict("records"), strict=True))
-
-
-def _at(
-    trials: pd.DataFrame, model: str | Model, parameters: Values, columns: dict[str, Any]
-) -> Iterator[tuple[Likelihood, np.ndarray]]:
-    whole = resolve(model, timed=True)  # Its RT parameters may be given even if they go unused.
-    model = resolve(model, columns.get("rt") is not None)
-    own = values_by_participant(model, parameters) if isinstance(parameters, pd.DataFrame) else None
-    columns = getattr(parameters, "attrs", {}).get("coding", {}) | columns
-    for session in read_sessions(trials, settings_of([model]), **columns):
-        if own is not None and session.participant not in own:
-            raise ValueError(f"parameters has no row for participant {session.participant}.")
-        likelihood = Likelihood(model, session)
-        values = dict(parameters) if own is None else own[session.participant]
-        check_values(whole, values)
-        yield likelihood, likelihood.vector(values)
-
-
-def evaluate(
-    trials: pd.DataFrame, model: str | Model, parameters: Values, **columns: Any
-) -> pd.DataFrame:
-    """Score trials at given parameters, for instance trials that were left out of the fit.
-
-    Parameters
-    ----------
-    trials : DataFrame
-    model : str or Model
-    parameters : dict or DataFrame
-        One value per parameter, or a table with a row per participant, such as `fit` returns.
-        Another model's fits, and names that the model lacks, are refused.
-    **columns
-        The keywords of `fit` that describe the table, from ``state`` to ``reward_range``. A table
-        that comes straight from `fit` remembers ``missed``, ``similar``, ``n_actions`` and
-        ``reward_range``.
-
-    Returns
-    -------
-    DataFrame
-        One row per participant, with the columns of `fit` up to ``bic``; likelihoods are in nats.
-    """
-    pairs = _at(trials, model, parameters, columns)
-    return pd.DataFrame(_scores(at, x) | {"checksum": at.session.checksum} for at, x in pairs)
-
-
-def trace(
-    trials: pd.DataFrame, model: str | Model, parameters: Values, **columns: Any
-) -> pd.DataFrame:
-    """Follow a learner through trials. The arguments are those of `evaluate`.
-
-    Returns
-    -------
-    DataFrame
-        With the index of ``trials``, and empty on a miss: ``beta``, ``cost`` (nats),
-        ``log_likelihood`` (nats), ``p_chosen``, and the policy in the state shown as ``p1``,
-        ``p2``... in the sorted order of the actions' labels.
-    """
-    pieces = []
-    for scored, x in _at(trials, model, parameters, columns):
-        session = scored.session
-        record = Likelihood(scored.model, session, all_states=True).record(x)
-        policy = record["policy"]
-        piece = {name: record[name] for name in ("beta", "cost", "log_likelihood")}
-        piece["p_chosen"] = policy[np.arange(len(policy)), session.codes[1]]
-        piece |= {f"p{a + 1}": policy[:, a] for a in range(policy.shape[1])}
-        pieces.append(pd.DataFrame(piece, index=session.rows))
-    return pd.concat(pieces).reindex(range(len(trials))).set_axis(trials.index)

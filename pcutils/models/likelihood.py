@@ -83,7 +83,9 @@ class Likelihood:
         self._parents, ranges, priors = [], [], []
         for slot, (name, p) in enumerate(model.parameters.items()):
             low, high = (
-                session.settings[bound] if isinstance(bound, str) else np.full(n_blocks, bound)
+                np.full(
+                    n_blocks, session.settings[bound] if isinstance(bound, str) else bound, float
+                )
                 for bound in (p.low, p.high)
             )
             self._fixed[:, slot] = low

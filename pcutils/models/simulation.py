@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from pcutils.models.fitting import Values, check_values, resolve, values_by_participant
+from pcutils.models.evaluation import Values, check_values, rows_of, values_for
+from pcutils.models.fitting import resolve
 from pcutils.models.likelihood import Likelihood, settings_of
 from pcutils.models.model import Model
 from pcutils.models.responses import Noise
-from pcutils.models.sessions import read_sessions
+from pcutils.models.sessions import learning_trials, to_sessions
 from pcutils.theory.checks import check_task
 
 
@@ -64,8 +65,8 @@ def simulate(
     model, rng = resolve(model, rt), np.random.default_rng(seed)
     if model.response.choose is None:
         raise ValueError(f"The {model.response.name} is not a distribution that can be drawn from.")
-    own = values_by_participant(model, parameters) if isinstance(parameters, pd.DataFrame) else None
-    shared = {} if parameters is None else dict(parameters)
+    own = rows_of(model, parameters) if isinstance(parameters, pd.DataFrame) else None
+    values = values_for(model, {} if parameters is None else parameters)
     if isinstance(task, pd.DataFrame) and "state" in task:
         trials = task.drop(columns=["action", "reward", "rt", "missed"], errors="ignore")
     else:
@@ -75,13 +76,12 @@ def simulate(
     offered = (~np.isnan(q)).sum(axis=1)
     blank = trials.assign(action=0, reward=0, n_actions=offered)
     drawn = np.zeros((3, len(trials)))
-    for session in read_sessions(
-        blank, settings_of([model]), n_actions="n_actions", similar="different"
-    ):
+    checked = learning_trials(blank, n_actions="n_actions", similar="different", no_state=())
+    if checked.left_out:
+        raise ValueError("Every row of a schedule needs a state.")
+    for session in to_sessions(checked, settings_of([model])):
         likelihood = Likelihood(model, session)
-        if own is not None and session.participant not in own:
-            raise ValueError(f"parameters has no row for participant {session.participant}.")
-        x = _vector(likelihood, shared if own is None else own[session.participant])
+        x = _vector(likelihood, values(session.participant))
         drawn[:, session.rows] = _play(likelihood, x, q[session.rows], rng)
     trials = trials.assign(action=drawn[0].astype(int) + 1, reward=drawn[1].astype(int))
     if np.ptp(offered):

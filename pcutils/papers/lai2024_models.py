@@ -23,7 +23,7 @@ from pcutils.models.compiler.kernel import (
     states,
 )
 from pcutils.models.compiler.lanes import first, where
-from pcutils.models.fitting import evaluate
+from pcutils.models.evaluation import evaluate
 from pcutils.models.learners import MODELS, learner
 from pcutils.models.model import BETA, RATE, Model, Parameter, Response, constant
 from pcutils.models.responses import LBA, REGRESSION, accumulator, rt_residual

@@ -9,13 +9,13 @@ import pandas as pd
 from IPython.display import HTML, display
 
 from pcutils import book
-from pcutils.measures.perseveration import choice_regression
+from pcutils.measures.perseveration import frequency_bias
 from pcutils.models import compare, fit
 from pcutils.report import figures
 from pcutils.trials.checked import Trials
 from pcutils.trials.counts import tally
 from pcutils.trials.names import listing
-from pcutils.trials.reward_tables import Lookup, tasks
+from pcutils.trials.reward_tables import group_tasks
 
 _MOST_ROWS = 60
 _REFERENCES = {
@@ -72,6 +72,8 @@ def account(files: Sequence[str], trials: pd.DataFrame, used: Trials, missed: ob
         if values is not None and (n := pd.isna(values).sum()):
             rows[f"Answered trials with no {name}, left out of that mean only"] = n
     table(pd.DataFrame({"Rows": list(rows), "Count": [f"{n:,}" for n in rows.values()]}))
+    for note in used.notes:
+        say(note)
     for kind, labels in ("state", used.state), ("action", used.action):
         say(
             f"Column {labels.name!r} has {_count(len(labels.texts), kind)}: "
@@ -100,11 +102,9 @@ def complexity(summary: pd.DataFrame) -> None:
     )
 
 
-def frontier(
-    summary: pd.DataFrame, used: Trials, supplied: Lookup | None, condition: str | None
-) -> None:
+def frontier(summary: pd.DataFrame, used: Trials, condition: str | None) -> None:
     """Show the groups against their frontiers."""
-    own = {task.group: task for task in tasks(used, tally(used), supplied)}
+    own = {task.group: task for task in group_tasks(used, tally(used))}
     book.figure(
         figures.frontiers(summary, own, condition),
         caption="""Each dot is a group. Each line is one group's frontier (at most 30 to a panel):
@@ -115,7 +115,7 @@ def frontier(
     low, high = (f"{summary[name].mean():z.3f}" for name in ("gap_min", "gap_max"))
     say(f"""The gap is the frontier's reward at a group's complexity, minus the reward earned. Its
         mean is {low if low == high else f"between {low} and {high}"} per trial.""")
-    if not supplied:
+    if not used.q:
         say("""Each group's reward table was estimated from its own trials. If rewards are random,
             luck then looks like opportunity and the gap is overstated. Supply the true table with
             --q or --correct if you can.""")
@@ -141,10 +141,10 @@ def conditions(result: pd.DataFrame, participant: str | None, condition: str | N
     say("To compare other columns, use --participant and --condition.")
 
 
-def perseveration(used: Trials, supplied: Lookup | None, participant: str | None) -> bool:
+def perseveration(used: Trials) -> bool:
     """Show the test of bias towards frequent actions, and say whether it could be run."""
     try:
-        result = choice_regression(used, supplied, participant)
+        result = frequency_bias(used)
     except ValueError as error:
         say(f"Not tested. {error}")
         return False
@@ -160,16 +160,9 @@ def perseveration(used: Trials, supplied: Lookup | None, participant: str | None
     return True
 
 
-def learning_models(used: Trials, participant: str | None, seed: int) -> pd.DataFrame | None:
+def learning_models(used: Trials, reward_range: object, seed: int) -> pd.DataFrame:
     """Fit the default learning models to each participant's choices, and show their ranking."""
-    people = used.groups[participant].to_numpy()[used.group] if participant else 1
-    trials = {"participant": people, "block": used.group, "reward": used.reward}
-    trials |= {"state": used.state.codes, "action": used.action.codes}
-    try:
-        fits = fit(pd.DataFrame(trials), missed=(), similar="different", seed=seed, progress=False)
-    except ValueError as error:
-        say(f"Not fitted by pcutils.fit, which has further options in Python. {error}")
-        return None
+    fits = fit(used, reward_range=reward_range, seed=seed, progress=False)  # type: ignore[arg-type]
     say("""Learning starts afresh in each group. The models rl and rl_sticky are softmax learners,
         and rlwm_free adds working memory; fixed, capacity and value compress their policies. A
         lower BIC is better, and pxp is the probability that a model is the commonest.""")

@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from pcutils.trials.checked import Trials
-from pcutils.trials.labels import Codes, renumber
+from pcutils.trials.labels import Codes, combine, renumber
 
 #: The most states x actions that one group may have.
 MAX_CELLS = 10_000
@@ -32,8 +32,8 @@ def tally(trials: Trials) -> list[Batch]:
     key = (trials.group * n_states + trials.state.codes) * n_actions + trials.action.codes
     cell, keys = renumber(key, n_groups * n_states * n_actions)
     group, state, action = np.unravel_index(keys, (n_groups, n_states, n_actions))
-    row, heights = _within_group(group, state, n_groups, n_states)
-    column, widths = _within_group(group, action, n_groups, n_actions)
+    row, heights = _within_group(group, state, n_groups)
+    column, widths = _within_group(group, action, n_groups)
     _check_size(len(cell), heights, widths)
 
     counts = np.bincount(cell)
@@ -68,10 +68,10 @@ def mean_by(codes: Codes, values: NDArray[np.float64], counts: NDArray[np.intp])
     return np.bincount(codes, values, len(counts)) / np.where(counts > 0, counts, np.nan)
 
 
-def _within_group(group: Codes, label: Codes, n_groups: int, n_labels: int) -> tuple[Codes, Codes]:
+def _within_group(group: Codes, label: Codes, n_groups: int) -> tuple[Codes, Codes]:
     """Return each label's rank among those of its group, and how many labels each group has."""
-    pair, pairs = renumber(group * n_labels + label, n_groups * n_labels)
-    sizes = np.bincount(pairs // n_labels, minlength=n_groups)
+    pair, owners, _ = combine(group, label)
+    sizes = np.bincount(owners, minlength=n_groups)
     return pair - (sizes.cumsum() - sizes)[group], sizes
 
 

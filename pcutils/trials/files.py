@@ -1,12 +1,15 @@
-"""Read a lab's trial file into a table of text."""
+"""Read a lab's trial files into a table of text."""
 
 import array
 import csv
+import hashlib
 import io
 import itertools
+import math
 import os
 import statistics
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import charset_normalizer
@@ -15,7 +18,8 @@ import numpy as np
 import pandas as pd
 import python_calamine
 
-from pcutils.trials.names import find_column, fold, listing
+from pcutils.trials.labels import as_number
+from pcutils.trials.names import SOURCE, find_column, fold, listing
 
 Row = tuple[int, list[str]]  # a line number, and the cells that start on that line
 
@@ -29,9 +33,10 @@ _SEP_HINT = "If the columns are split wrongly, give the separator with --sep (se
 
 
 def read_trials(
-    path: str | os.PathLike[str],
+    path: str | os.PathLike[str] | Iterable[str | os.PathLike[str]],
     *,
     columns: Sequence[str] | None = None,
+    header: Sequence[str] | None = None,
     sep: str | None = None,
     encoding: str | None = None,
     sheet: str | None = None,
@@ -39,15 +44,18 @@ def read_trials(
     """Read a text table or an Excel sheet, keeping every cell as text.
 
     Nothing is converted, so ``007``, ``NA`` and ``-1`` stay as they were typed until
-    :func:`~pcutils.summarize` is told what they mean. Titles above the header, empty rows,
+    :func:`~pcutils.check_trials` is told what they mean. Titles above the header, empty rows,
     repeats of the header and notes or totals below the table are skipped.
 
     Parameters
     ----------
-    path : path
-        A table separated by commas, tabs, semicolons, bars or spaces, or a workbook.
+    path : path, or list of paths
+        A table separated by commas, tabs, semicolons, bars or spaces, or a workbook. Several are
+        stacked, with the file's name in a column ``source_file``.
     columns : sequence of str, optional
         Read only these columns. They also identify the header row and the sheet.
+    header : sequence of str, optional
+        Names that identify the header row and the sheet, when every column is read.
     sep : str, optional
         The separator, where it is detected wrongly: one character, ``"tab"``, or ``"space"``
         for any run of spaces.
@@ -63,14 +71,40 @@ def read_trials(
         a cell of one space, which may be the space bar, stays ``" "``.
         ``attrs["skipped"]`` counts the skipped rows by reason.
     """
-    path = Path(path)
-    raw = path.read_bytes()
-    try:
-        if raw.startswith(_WORKBOOK_SIGNATURES):
-            return _frame(_sheet_rows(raw, sheet, columns), columns)
-        return _frame(_text_rows(_decode(raw, encoding), sep), columns)
-    except ValueError as error:
-        raise ValueError(f"{path.name}: {error}") from None
+    paths = [Path(p).resolve() for p in ([path] if isinstance(path, str | os.PathLike) else path)]
+    if not paths:
+        raise ValueError("There are no files to read.")
+    names = [name for name in columns or header or () if name != SOURCE]
+    root = os.path.commonpath([file.parent for file in paths])
+    frames, seen = {}, dict[bytes, str]()
+    for file in paths:
+        raw, name = file.read_bytes(), file.relative_to(root).as_posix()
+        if (digest := hashlib.sha256(raw).digest()) in seen:
+            raise ValueError(f"{name} is the same as {seen[digest]}: its trials would count twice.")
+        seen[digest] = name
+        try:
+            if raw.startswith(_WORKBOOK_SIGNATURES):
+                rows = _sheet_rows(raw, sheet, names)
+            else:
+                rows = _text_rows(_decode(raw, encoding), sep)
+            frames[name] = _frame(rows, names, only=bool(columns))
+        except ValueError as error:
+            raise ValueError(f"{name}: {error}") from None
+    return _stacked(frames) if len(frames) > 1 else frames[name]
+
+
+def _stacked(frames: dict[str, pd.DataFrame]) -> pd.DataFrame:
+    """Join files, matching their columns in any letter case."""
+    spelled, skipped = dict[str, str](), Counter[str]()
+    for file, frame in frames.items():
+        skipped.update(frame.attrs["skipped"])
+        folded = Counter(map(fold, frame))
+        names = {n: spelled.setdefault(fold(n), n) for n in frame if folded[fold(n)] == 1}
+        frame = frame.loc[:, ~frame.columns.duplicated()].rename(columns=names)
+        frames[file] = frame.assign(**{SOURCE: file})
+    stacked = pd.concat(frames, names=["file", "line"]).fillna("")
+    stacked.attrs["skipped"] = dict(skipped)
+    return stacked
 
 
 def _decode(raw: bytes, encoding: str | None) -> str:
@@ -172,16 +206,33 @@ def _first_full_row(rows: list[Row]) -> int:
     raise AssertionError("The median is the size of some row.")
 
 
-def _frame(rows: Iterator[Row], columns: Sequence[str] | None) -> pd.DataFrame:
+def _is_data(first: list[str], below: list[Row]) -> bool:
+    """Say whether a supposed header is a row of data: numbers, and words that recur below it."""
+    if [name for name in first if name] in (
+        [str(i) for i in range(k, k + _filled(first))] for k in (0, 1)
+    ):
+        return False  # columns that are only numbered
+    rows = [cells for _, cells in below if not set(first) <= {c.strip('\ufeff "') for c in cells}]
+    recurs = [any(cells[i : i + 1] == [name] for cells in rows) for i, name in enumerate(first)]
+    words = [recurs[i] for i, name in enumerate(first) if name and math.isnan(as_number(name))]
+    return bool(rows) and sum(words) >= len(words) / 2 and not (len(first) == 1 and words)
+
+
+def _frame(rows: Iterator[Row], columns: Sequence[str], only: bool) -> pd.DataFrame:
     top = list(itertools.islice(rows, _HEADER_WITHIN))
     start = _naming_row(top, columns)
-    start = _first_full_row(top) if start is None else start
+    named, start = start is not None, _first_full_row(top) if start is None else start
     header = [name.strip().lstrip("\ufeff") for name in top[start][1]]
+    if not named and _is_data(header, top[start + 1 :]):
+        raise ValueError(
+            f"There is no header row: line {top[start][0]} holds data ({listing(header)}). Add a "
+            "first line that names the columns."
+        )
     try:
-        names = [find_column(filter(None, header), name) for name in columns or ()]
+        names = [find_column(filter(None, header), name) for name in columns]
     except ValueError as error:
         raise ValueError(f"{error} {_SEP_HINT}") from None
-    keep = [i for i, name in enumerate(header) if name and (not columns or name in names)]
+    keep = [i for i, name in enumerate(header) if name and (not only or name in names)]
 
     skipped = {
         "above the header": start,

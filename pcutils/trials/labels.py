@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from pcutils.trials.names import listing
 
 Codes = NDArray[np.intp]
+Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 
 # How R, MATLAB, JavaScript, pandas, Excel and BIDS write an empty cell.
@@ -81,11 +82,13 @@ class Labels:
         """Say which rows have one of the chosen labels."""
         return labels[self.codes] if labels.any() else np.zeros(len(self.codes), bool)
 
-    def take(self, rows: Mask) -> "Labels":
+    def take(self, rows: Mask | Codes) -> "Labels":
         """Keep some rows, and only the labels that they use."""
-        if rows.all():
-            return self
-        codes, used = renumber(self.codes[rows], len(self.texts))
+        return self if rows.dtype == bool and rows.all() else self.recoded(self.codes[rows])
+
+    def recoded(self, codes: Codes) -> "Labels":
+        """Give the rows other codes into the same labels, and drop the labels left unused."""
+        codes, used = renumber(codes, len(self.texts))
         return Labels(self.name, codes, self.values[used], [self.texts[i] for i in used])
 
     def settled(self, similar: str | None) -> "Labels":
@@ -101,8 +104,7 @@ class Labels:
                 "--similar same or --similar different (similar= in Python)."
             )
         commonest = pd.Series(np.bincount(self.codes)).groupby(kinds).transform("idxmax")
-        codes, used = renumber(commonest.to_numpy()[self.codes], len(self.texts))
-        return Labels(self.name, codes, self.values[used], [self.texts[i] for i in used])
+        return self.recoded(commonest.to_numpy()[self.codes])
 
 
 def _kind(text: str) -> str:
@@ -120,6 +122,13 @@ def renumber(keys: Codes, size: int) -> tuple[Codes, Codes]:
     occurs = np.zeros(size, bool)
     occurs[keys] = True
     return keys if occurs.all() else (occurs.cumsum() - 1)[keys], np.flatnonzero(occurs)
+
+
+def combine(first: Codes, second: Codes) -> tuple[Codes, Codes, Codes]:
+    """Return each row's number among the pairs of codes that occur, and each pair's two codes."""
+    size = int(second.max()) + 1
+    pair, pairs = renumber(first * size + second, (int(first.max()) + 1) * size)
+    return pair, pairs // size, pairs % size
 
 
 def factorize(column: pd.Series) -> tuple[Codes, pd.Index]:

@@ -1,22 +1,18 @@
 """Find each group's reward table Q, from what the user supplies or from the group's own trials."""
 
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from pcutils.trials.checked import Trials
+from pcutils.trials.actions import on_offer
+from pcutils.trials.checked import Lookup, Trials
 from pcutils.trials.counts import Batch
-from pcutils.trials.labels import Codes, Labels, as_number, spelling
+from pcutils.trials.labels import Codes, Floats, Labels, as_number, spelling
 from pcutils.trials.names import find_column, listing
 from pcutils.trials.numbers import numbers
-
-Floats = NDArray[np.float64]
-#: From a group and its states, to Q with a column for each of ``Trials.action`` and maybe more.
-Lookup = Callable[[int, Codes], Floats]
 
 
 @dataclass(frozen=True)
@@ -30,29 +26,32 @@ class Task:
     n_unknown: int
 
 
-def tasks(trials: Trials, batches: list[Batch], supplied: Lookup | None) -> Iterator[Task]:
+def group_tasks(trials: Trials, batches: list[Batch]) -> Iterator[Task]:
     """Yield the task of every group that has an answered trial."""
     assert trials.reward is not None
     worst, best = np.nanmin(trials.reward), np.nanmax(trials.reward)
+    supplied, offered = trials.q, trials.n_actions
+    if offered is None and not supplied:
+        offered = np.array([len(keys) for keys in on_offer(trials)[0]])
     for batch in batches:
         visits = batch.counts.sum(axis=2)
         shares = visits / visits.sum(axis=1, keepdims=True)
-        n_unused = 0 if supplied else len(trials.action.texts) - batch.actions.shape[1]
         for i, group in enumerate(batch.groups):
             q = supplied(group, batch.states[i]) if supplied else batch.rewards[i]
+            n_unused = 0 if offered is None or supplied else int(offered[group]) - q.shape[1]
             n_unknown = int(np.isnan(q).sum()) + n_unused * len(q)
             if not n_unknown:
                 yield Task(group, shares[i], q, q, 0)
                 continue
-            if n_unused:  # one column stands for all the actions that only other groups took
+            if n_unused:  # one column stands for all the actions on offer that it never took
                 q = np.column_stack([q, np.full(len(q), np.nan)])
             low = np.where(np.isnan(q), np.nanmin(q, initial=worst), q)
             high = np.where(np.isnan(q), np.nanmax(q, initial=best), q)
             yield Task(group, shares[i], low, high, n_unknown)
 
 
-def supplied_q(table: pd.DataFrame, trials: Trials, q: Any, correct: Hashable) -> Lookup | None:
-    """Check a user's ``q`` or ``correct``, as `summarize` takes them. With neither, give None."""
+def supplied_q(trials: Trials, q: Any, correct: Hashable) -> Lookup | None:
+    """Check ``q`` or ``correct``, as `check_trials` takes them. With neither, give None."""
     if q is None and correct is None:
         return None
     if q is not None and correct is not None:
@@ -60,7 +59,9 @@ def supplied_q(table: pd.DataFrame, trials: Trials, q: Any, correct: Hashable) -
     if trials.reward is None:
         raise ValueError("A reward table needs a column of rewards to compare it with.")
     if correct is not None:
-        return _from_correct(table[find_column(table.columns, correct)][trials.rows], trials)
+        return _from_correct(
+            trials.table[find_column(trials.table, correct)].iloc[trials.rows], trials
+        )
     if not isinstance(q, pd.DataFrame):
         labels = [*trials.state.texts, *trials.action.texts]
         if isinstance(q, Mapping | str) or np.isnan([as_number(text) for text in labels]).any():
@@ -119,6 +120,9 @@ def _from_table(q: pd.DataFrame, trials: Trials) -> Lookup:
     by = [name for name in trials.groups if named(name)]
     keys = [find_column(q.columns, name) for name in [*by, trials.state.name] if named(name)]
     if not named(trials.state.name):
+        if q.index.name == "line" and trials.state.name is not None:  # It came from a file.
+            raise ValueError(f"The reward table needs a column of states, {trials.state.name!r}.")
+        q = q.set_axis(trials.state.texts * len(q)) if trials.state.name is None else q
         keys.append("\0state")
         q = q.assign(**{"\0state": q.index})
     rows = list(zip(*(q[key].map(spelling) for key in keys), strict=True))

@@ -11,7 +11,7 @@ from pcutils import fit, simulate
 from pcutils.models import LBA, MODELS
 from pcutils.models.fitting import resolve
 from pcutils.models.likelihood import Likelihood
-from pcutils.models.sessions import read_sessions
+from pcutils.models.sessions import learning_trials, to_sessions
 
 CHAPTER = Path(__file__).parents[2] / "notebooks" / "learning_models.ipynb"
 
@@ -35,7 +35,7 @@ def main():
 
     trials = simulate("fixed", [0.2 + 0.6 * np.eye(3)] * 6, n_trials=100, rt=True)
     blocks = (trials[["state", "action", "reward"]].to_numpy() - [1, 1, 0]).reshape(6, -1, 3)
-    session = read_sessions(trials, rt="rt")[0]
+    session = to_sessions(learning_trials(trials, rt="rt"))[0]
     compiled = Likelihood(resolve("fixed", timed=False), session)
     x = compiled.typical()[None]
 

@@ -1,0 +1,206 @@
+"""Decide which responses are misses or slips, and which actions were on offer."""
+
+import re
+from collections import Counter, defaultdict
+from shlex import quote
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pcutils.trials.checked import Trials
+from pcutils.trials.labels import NOTHING, SPACE, Codes, Labels, Mask, combine
+from pcutils.trials.names import listing, several
+
+_TOO_LATE = ("missed", "timeout", "too slow", "no response", "no_response", "noresponse", "noresp")
+# Each of these stands for a miss in some labs' files, and for a real choice in others.
+MISS_MARKERS = (
+    *(-1, -9, -99, -999, -9999, 99, 999, 9999, "-", "--", ".", "?", "[]"),
+    *("none", "miss", "missing", "nr", *_TOO_LATE),
+)
+_COUNT_HINT = "with --n-actions (n_actions= in Python)"
+
+
+def single_presses(keys: Labels, notes: list[str]) -> Labels:
+    """Count an occasional label that repeats another, as ``f,f`` does ``f``, as that label."""
+    presses, counts = _presses(keys), np.bincount(keys.codes)
+    single = {pressed[0]: i for i, pressed in enumerate(presses) if len(pressed) == 1}
+    meant = np.arange(len(counts))
+    for i, pressed in enumerate(presses):
+        if len(pressed) > 1 and len(set(pressed)) == 1:
+            meant[i] = single[pressed[0]] if 4 * counts[i] < counts[single[pressed[0]]] else i
+    if not (n := counts[meant != np.arange(len(counts))].sum()):
+        return keys
+    notes.append(f"In {keys.name!r}, {n:,} repeated presses of one key were counted as one press.")
+    return keys.recoded(meant[keys.codes])
+
+
+def _presses(keys: Labels) -> list[list[str]]:
+    """Split each label into the other labels that it lists. Any other has no parts."""
+    words = [re.findall(r"[^][(){}\s,;|'\"]+", text) for text in keys.texts]
+    single = {parts[0] for parts in words if len(parts) == 1}
+    return [parts if single.issuperset(parts) else [] for parts in words]
+
+
+def misses(keys: Labels, missed: Any, choices: Any, columns: pd.Index) -> Mask:
+    """Say which trials are misses, from the labels listed as misses or as real choices."""
+    if choices is None:
+        marked = _marked(keys, missed, columns)
+    else:
+        choices = [SPACE if choice == " " else choice for choice in several(choices)]
+        marked = ~keys.among(choices) | keys.among(several(missed))
+        for choice in choices:
+            if not keys.among([choice]).any():
+                raise ValueError(f"No action is {choice!r}. They are {listing(keys.texts)}.")
+    if marked.all():
+        n = len(keys.codes)
+        raise ValueError(f"No usable trials: all {n:,} are misses in column {keys.name!r}.")
+    return keys.rows(marked)
+
+
+def _marked(actions: Labels, missed: Any, columns: pd.Index) -> Mask:
+    """Say which labels mark a miss, and ask when one might be a miss or a choice."""
+    listed = several(missed)
+    blanks_settled = any(isinstance(value, str) and not value.strip() for value in listed)
+    marked = actions.among([*listed, SPACE] if blanks_settled else listed)
+    if listed:
+        marked |= actions.spelled(NOTHING) | actions.among(_TOO_LATE)
+    if missed is None or (listed and not marked.any()):  # Values that match nothing settle nothing.
+        if any(isinstance(v, bool) or (isinstance(v, str) and v in columns) for v in listed):
+            raise ValueError(
+                "--missed (missed= in Python) takes the actions that mark a miss, such as -1, not "
+                "a column or a flag. To drop flagged trials, use --where (where=)."
+            )
+        suspects = np.flatnonzero(actions.among(MISS_MARKERS) | actions.spelled(NOTHING))
+        if found := [actions.texts[i] for i in suspects]:
+            raise ValueError(
+                f"The actions in column {actions.name!r} include {listing(found)}, which can mean "
+                f"a missed trial or a real choice. If it is a miss, say --missed {quote(found[0])} "
+                f"(missed=[{found[0]!r}] in Python). If it is a choice, give --missed with no "
+                "value (missed=())."
+            )
+    if missed is None and SPACE in actions.texts:
+        raise ValueError(
+            f"Some actions in column {actions.name!r} are a single space. If that is the space "
+            "bar, give --missed with no value (missed=() in Python). If it is a miss, say "
+            '--missed "" (missed="").'
+        )
+    empty = actions.spelled([""])
+    if np.sum(~marked & ~empty) == 1 and not blanks_settled and actions.rows(empty).sum() >= 10:
+        key = actions.texts[np.argmax(~marked & ~empty)]
+        raise ValueError(
+            f"Column {actions.name!r} has one action, and is empty on many trials. If not "
+            f'responding is a choice, as in a go/no-go task, say --actions {quote(key)} "" '
+            f"(actions={[key, '']} in Python). If those are misses, say --missed \"\" (missed='')."
+        )
+    return marked | empty
+
+
+def check_strays(trials: Trials, missed: Any) -> None:
+    """Ask about a label too rare to be sure that it was on offer, or that lists several keys."""
+    keys, n = trials.action, len(trials.group)
+    counts = np.bincount(keys.codes)
+    rare = counts <= n * min(0.015, 0.05 / len(counts))
+    lists = np.array([len(pressed) > 1 for pressed in _presses(keys)]) & (counts <= n / 10)
+    allowed = 0 if trials.n_actions is None else trials.n_actions.max()
+    if allowed >= len(counts) or not (rare | lists).any():
+        return
+    pair, group, key = combine(trials.group, keys.codes)
+    uses = np.bincount(pair)
+    rare[key[(uses > 2) & (uses > np.bincount(trials.group)[group] / 10)]] = False  # someone's own
+    rare &= (counts <= 10) | (np.bincount(key) < len(trials.groups) / 2)
+    if missed is not None and not several(missed):  # The user has said that these are choices.
+        rare &= ~keys.among([*MISS_MARKERS, *NOTHING, SPACE])
+    stray, texts = rare | lists, np.array(keys.texts, object)
+    if stray.any() and np.sum(~stray) > 1 - lists.any() and counts[stray].sum() <= n / 4:
+        real = texts[~stray][:30].tolist()
+        raise ValueError(
+            f"Column {keys.name!r} has {listing(texts[stray])} on only {counts[stray].sum():,} of "
+            f"{n:,} trials, as stray or double presses would. To count them as misses, list the "
+            f"real choices: --actions {' '.join(map(quote, real))} (actions={real} in Python). "
+            "To keep them as choices, list them too."
+        )
+
+
+def check_options(trials: Trials) -> None:
+    """Ask if states have their own options, and refuse more actions than were said to be there."""
+    situation, group, _ = combine(trials.group, trials.state.codes)
+    pair, situations, keys = combine(situation, trials.action.codes)
+    key, owner, _ = combine(group[situations], keys)
+    n_used = np.bincount(owner, minlength=len(trials.groups))
+    offered = n_used if trials.n_actions is None else trials.n_actions
+    wrong = (n_used > 0) & ~((n_used <= offered) & (offered % 1 == 0))
+    if trials.n_actions is not None and not wrong.any():
+        return
+
+    def total(values: Any, groups: Codes = group) -> Any:
+        return np.bincount(groups, values, len(trials.groups))
+
+    width, reach = np.bincount(situations), np.bincount(key)
+    private = (width > 1) & (np.bincount(situations, reach[key] > 1) == 0)
+    # Among four keys or more, errors that always land on one key in each state are no accident.
+    second = pd.Series(np.bincount(pair)).groupby(situations).min().to_numpy() * (width == 2)
+    everywhere = total(reach == total(None)[owner], owner) > 0
+    paired = (n_used > 3) & (total(width > 2) == 0) & (total((second - 1).clip(0)) >= 10)
+    own = ((total(private) > 1) | (paired & ~everywhere)) & (
+        n_used <= 0.7 * total(None, trials.group)
+    )
+    if own.sum() > np.sum(total(width > 1) > 1) / 2:
+        raise ValueError(
+            f"Each state seems to offer its own options in column {trials.action.name!r}, so the "
+            "action reveals the state whatever the policy. Use a column that codes the choice "
+            "alike in every state, such as the key or side pressed. If all the actions were on "
+            f"offer in every state, give their number {_COUNT_HINT}."
+        )
+    if wrong.any():
+        g = wrong.argmax()
+        raise ValueError(
+            f"The group {trials.groups.iloc[g].to_dict()} used {n_used[g]} actions, but n_actions "
+            f"is {offered[g]:g}."
+        )
+
+
+def on_offer(trials: Trials) -> tuple[list[frozenset[int]], str | None]:
+    """Give the actions on offer in each group, and a question if the table leaves them in doubt.
+
+    A group is offered the keys that it used, and any that another group used along with them.
+    """
+    _, group, key = combine(trials.group, trials.action.codes)
+    starts = np.searchsorted(group, np.arange(1, len(trials.groups)))
+    used = [frozenset(keys.tolist()) for keys in np.split(key, starts)]
+    counts, holding = Counter(filter(None, used)), defaultdict[int, list[frozenset[int]]](list)
+    for keys in sorted(counts, key=lambda keys: (-len(keys), -counts[keys])):
+        if not any(keys <= layout for layout in holding[min(keys)]):
+            for each in keys:
+                holding[each].append(keys)
+    layouts = {layout for found in holding.values() for layout in found}
+    everything = [frozenset(holding)] * len(used)
+    if min(map(len, layouts)) == 1:  # One key alone is a preference, and shows no layout.
+        return everything, None
+
+    def question(keys: frozenset[int]) -> str:
+        return (
+            f"Some blocks use only the actions {listing(trials.action.texts[i] for i in keys)}, "
+            "and others use different keys, so it is unclear how many were on offer. Give that "
+            f"number, or a column that holds it, {_COUNT_HINT}."
+        )
+
+    if len(layouts) > 1 and sum(counts[layout] for layout in layouts) < counts.total() / 2:
+        return everything, question(min(layouts, key=len))
+    people = trials.person.tolist()
+    seen, offered = set(zip(people, used, strict=True)), []
+    for person, keys in zip(people, used, strict=True):
+        fitting = [layout for layout in holding[min(keys)] if keys <= layout] if keys else [keys]
+        offered.append(max(fitting, key=lambda layout: (person, layout) in seen))
+    for name in trials.groups.columns.drop(trials.participant):  # A condition with fewer keys.
+        for members in trials.groups.groupby(name, observed=True).indices.values():
+            keys = frozenset[int]().union(*(used[g] for g in members))
+            if len(keys) > 1 and sum(used[g] == keys for g in members) >= max(
+                3, 0.8 * len(members)
+            ):
+                for g in members:
+                    offered[g] = keys
+    for (keys, layout), n in Counter(zip(used, offered, strict=True)).items():
+        if 1 < len(keys) < len(layout) and n >= max(3, counts[layout] * 2 / 3):
+            return offered, question(keys)
+    return offered, None

@@ -1,0 +1,119 @@
+"""Sort trials into groups, and ask when a group holds more than one policy."""
+
+from collections.abc import Hashable
+from shlex import quote
+
+import numpy as np
+import pandas as pd
+
+from pcutils.trials.checked import Trials
+from pcutils.trials.labels import NOTHING, Codes, Floats, Labels, combine, factorize
+from pcutils.trials.names import BLOCK, PARTICIPANT, SOURCE, find_column, first_of, named
+
+_SCREENED = 2_000  # trials that show whether a column is worth reading whole
+
+
+def find_groups(
+    table: pd.DataFrame, by: list[Hashable], rows: Codes, similar: str | None, notes: list[str]
+) -> tuple[Codes, pd.DataFrame]:
+    """Return each row's group, and the labels of the groups in sorted order."""
+    group, groups = np.zeros(len(rows), np.intp), pd.DataFrame(index=range(1))
+    for name in by:
+        labels = _filled_down(table[name], rows, notes).take(rows).settled(similar)
+        if (empty := labels.rows(labels.spelled([""]))).any():
+            way_out = f", or leave them out with --where \"{name} != ''\" (where= in Python)"
+            raise ValueError(
+                f"Column {name!r} is empty on some trials (first at "
+                f"{first_of(table.index, rows[empty])}), so their group is unknown. Fill it in"
+                f"{way_out * bool(empty.mean() < 0.8)}."
+            )
+        group, outer, inner = combine(group, labels.codes)
+        groups = groups.iloc[outer].reset_index(drop=True)
+        groups[name] = labels.values[inner]
+    # Files are usually people, so trials from different files are never pooled.
+    stacked = table.index.names == ["file", "line"] and SOURCE in table
+    if stacked and len(combine(group, factorize(table[SOURCE])[0][rows])[1]) > len(groups):
+        return find_groups(table, [SOURCE, *by], rows, similar, [])
+    return group, groups
+
+
+def _filled_down(column: pd.Series, rows: Codes, notes: list[str]) -> Labels:
+    """Read a column's labels. One written once, above its trials, holds for all of them."""
+    labels = Labels.of(column)
+    filled = ~labels.rows(labels.spelled({"", *NOTHING}))
+    if not 0 < 5 * filled.sum() <= len(rows) or (filled[rows[1:]] & filled[rows[:-1]]).any():
+        return labels
+    stacked = column.index.names == ["file", "line"]
+    files = column.index.get_level_values("file") if stacked else np.zeros(len(column))
+    own = pd.Series(labels.codes).where(filled).groupby(np.asarray(files))
+    codes = own.ffill().fillna(own.transform("first").where(own.transform("nunique") == 1))
+    if codes.iloc[rows].isna().any():
+        return labels
+    notes.append(f"Each label in {column.name!r} was carried down to the empty cells below it.")
+    return labels.recoded(codes.fillna(codes.min()).to_numpy(np.intp))
+
+
+def per_group(trials: Trials, name: Hashable) -> np.ndarray:
+    """Give each group's value of a column that is constant within groups."""
+    values = trials.table[find_column(trials.table, name)].to_numpy()[trials.rows]
+    some = np.zeros(len(trials.groups), np.intp)
+    some[trials.group] = np.arange(len(values))
+    if pd.isna(values).any() or (values != values[some][trials.group]).any():
+        raise ValueError(f"The column {name!r} must have one value in each block.")
+    return values[some]
+
+
+def check_pooling(trials: Trials, exempt: list[Hashable]) -> None:
+    """Ask about a column of blocks that is left out of the groups, if the policy changes with it.
+
+    Such a column is named like a block or a participant, or cuts each group into long stretches.
+    """
+    columns = [(name, column) for name, column in trials.table.items() if name not in exempt]
+    if not columns:
+        return
+    by_group = np.argsort(trials.group, kind="stable")
+    rows, group = trials.rows[by_group], trials.group[by_group]
+    for name, column in sorted(columns, key=lambda pair: not named(BLOCK, pair[:1])):
+        by_name = named(BLOCK, [name]) or named(PARTICIPANT, [name])
+        sample = factorize(column.iloc[rows[:_SCREENED]])[0]
+        if not by_name and np.count_nonzero(np.diff(sample)) > len(sample) / 10:
+            continue
+        block, owners, _ = combine(group, factorize(column.iloc[rows])[0])
+        stretches = np.count_nonzero(np.diff(block)) + 1
+        if np.diff(owners).all() or not (by_name or stretches == len(owners)):
+            continue
+        if _policy_differs(
+            group, block, trials.state.codes[by_group], trials.action.codes[by_group]
+        ):
+            raise ValueError(
+                f"The policy differs between the levels of {name!r}, which is not among the "
+                "groups, and pooling different policies hides complexity. Add it to --by (by= or "
+                f"block= in Python). To pool them all the same, say --pool {quote(str(name))} "
+                f"(pool=[{name!r}])."
+            )
+
+
+def _policy_differs(group: Codes, block: Codes, state: Codes, action: Codes) -> bool:
+    """Say whether two trials with one state agree plainly less across blocks than within one.
+
+    The chance that a pair of trials agree has no small-sample bias, as complexity has. The drop
+    must be beyond sampling error, and be much of what sharing a state adds within a block.
+    """
+    situation, own = combine(group, state)[0], combine(block, state)[0]
+
+    def pairs(codes: Codes) -> Floats:
+        return np.bincount(situation, np.bincount(codes)[codes] - 1) / 2
+
+    within, alike = pairs(own), pairs(combine(own, action)[0])
+    across = pairs(situation) - within
+    alike_across = pairs(combine(situation, action)[0]) - alike
+    unrelated = pairs(block).sum() - within.sum()
+    alike_unrelated = pairs(combine(block, action)[0]).sum() - alike.sum()
+    chance = alike_unrelated / unrelated if unrelated else 1 / (action.max() + 1)
+    if not (both := (within > 0) & (across > 0)).any():
+        return False
+    weight = within[both] / within[both].sum()
+    agreement = weight @ (alike[both] / within[both])
+    drop = agreement - weight @ (alike_across[both] / across[both])
+    error = np.sqrt(weight**2 @ (1 / within[both] + 1 / across[both])) / 2
+    return bool(drop > max(0.05, 4 * error, 0.4 * (agreement - chance)))
