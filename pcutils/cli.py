@@ -51,10 +51,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def _checked(options: dict[str, Any]) -> dict[str, Any]:
     """Give the notebook's parameters, having read the trials once so that bad input stops here."""
     from pcutils import check_trials, read_trials
-    from pcutils.report.inputs import default_condition, default_state
+    from pcutils.report.inputs import default_conditions, default_state
     from pcutils.trials.counts import tally
     from pcutils.trials.filters import parse
-    from pcutils.trials.names import find_columns, guess_participant, several
+    from pcutils.trials.names import SOURCE, find_columns, guess_participant, several
     from pcutils.trials.reward_tables import group_tasks
 
     if options["seed"] < 0:
@@ -75,11 +75,10 @@ def _checked(options: dict[str, Any]) -> dict[str, Any]:
         options["state"] = default_state(table, names)
     options["rewards"] = dict(options["rewards"]) or None
     options["by"] = list(dict.fromkeys(find_columns(table, options["by"]) + conditions))
-    options["participant"] = (
-        options["participant"]
-        or guess_participant([name for name in options["by"] if name not in conditions])
-        or None
-    )
+    if conditions and not options["participant"]:  # A condition is never taken for the person.
+        others = [name for name in options["by"] if name not in conditions]
+        stacked = [SOURCE] * (len(files) > 1)
+        options["participant"] = guess_participant(others) or stacked
     reading = {name: value for name, value in options.items() if value is not None}
     trials = check_trials(table, q=q_file and read_trials(q_file), **reading)
     if set(conditions) & set(trials.participant):
@@ -87,10 +86,10 @@ def _checked(options: dict[str, Any]) -> dict[str, Any]:
     for _ in group_tasks(trials, tally(trials)):
         pass  # Each group's reward table is checked as it is found.
     if analysis["fit"]:
-        from pcutils.models.sessions import to_sessions
+        from pcutils.models.sessions import learning_trials, to_sessions
 
-        to_sessions(trials, reward_range=analysis["reward_range"])
-    analysis["conditions"] = conditions or default_condition(trials)
+        to_sessions(learning_trials(trials, rt=None), reward_range=analysis["reward_range"])
+    analysis["conditions"] = conditions or default_conditions(trials)
     return {"files": files, "opening": opening, "q_file": q_file, "reading": reading, **analysis}
 
 

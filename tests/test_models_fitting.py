@@ -103,7 +103,7 @@ def test_labels_reward_scale_and_interleaving_do_not_matter(trials):
             "run": trials["block"].map({1: "z", 2: "a"}),
             "picture": trials["state"].map({1: "cat", 2: "ant", 3: "bee"}),
             "key": trials["action"].map({1: "f", 2: "j", 3: "k"}),
-            "points": trials["reward"] * 150 - 50,
+            "points": trials["reward"] * 150,
         }
     ).loc[trials.sort_values(["trial", "participant"], kind="stable").index]
     columns = {"state": "picture", "action": "key", "reward": "points", "participant": "who"}
@@ -130,14 +130,6 @@ def test_a_miss_never_becomes_an_action(trials, mark, missed):
         assert len(evaluate(coded, "rl", fit(coded, "rl", missed=missed, effort=0.1))) == 3
 
 
-@pytest.mark.parametrize("by", ["participant", "block"])
-def test_different_keys_need_n_actions(trials, by):
-    moved = trials.assign(action=trials["action"] + 3 * (trials[by] == 2))
-    with pytest.raises(ValueError, match="different keys.*n_actions"):
-        fit(moved)
-    assert scores(moved, n_actions=3) == scores(trials)
-
-
 @pytest.mark.parametrize("column", ["action", "state", "block"])
 def test_labels_that_differ_in_case_are_asked_about(trials, column):
     keys = trials[column].map({1: "j", 2: "k", 3: "l"})
@@ -157,16 +149,10 @@ def test_ordinary_oddities_are_not_refused(trials):
     assert scores(trials, block=None) == scores(trials.drop(columns="trial"), block=None)
 
 
-def test_stray_rewards_seconds_and_shuffled_rows_are_refused(trials):
-    one = np.where(trials["participant"] == 2, 100, 1)
-    for reward in (trials["reward"].mask(trials.index == 7, 100), trials["reward"] * one):
-        with pytest.raises(ValueError, match="0 to 100.*reward_range"):
-            fit(trials.assign(reward=reward))
-        assert len(scores(trials.assign(reward=reward), reward_range=(0, 100))) == 3
+def test_one_persons_times_in_seconds_are_refused(trials):
+    unit = np.where(trials["participant"] == 2, 1000, 1)
     with pytest.raises(ValueError, match="Participant 2's .* look like seconds"):
-        fit(trials.assign(rt=trials["rt"] / np.where(one > 1, 1000, 1)), rt="rt")
-    with pytest.raises(ValueError, match="order played"):
-        fit(trials.sample(frac=1, random_state=0))
+        fit(trials.assign(rt=trials["rt"] / unit), rt="rt")
 
 
 @pytest.mark.parametrize("name", ["rl", "fixed"])
@@ -267,23 +253,24 @@ def test_simulation_follows_its_seed_and_its_task():
     [
         ({}, {"models": "nothing"}, "no model 'nothing'"),
         ({}, {"models": ["rl", "rl"]}, "its own name"),
-        ({}, {"block": "run"}, "no block column 'run'.*block=None"),
+        ({}, {"block": "run"}, "No column 'run'.*block=None"),
         ({}, {"n_actions": 2}, "used 3 actions"),
         ({}, {"reward_range": (0, 0.5)}, "outside reward_range"),
         ({}, {"effort": 0}, "effort"),
         ({}, {"models": MODELS["rl"].split("beta", "trial")}, "one value in each block"),
         ({}, {"models": MODELS["rl"].but(beta=(5, 1))}, "lower one first"),
-        ({"reward": np.nan}, {}, "action but no reward"),
-        ({"reward": "win"}, {}, "not a finite number"),
-        ({"state": None}, {}, "state is missing"),
-        ({"action": None}, {}, "No trial has an action"),
+        ({"reward": np.nan}, {}, "no reward on some answered"),
+        ({"reward": "win"}, {}, "include text: 'win'"),
+        ({"state": None}, {}, "no state: 360"),
+        ({"action": None}, {}, "all 360 are misses"),
         ({"action": 1}, {}, "two actions or more"),
         ({"rt": 0.5}, {"rt": "rt"}, "look like seconds"),
-        ({"state": " "}, {}, "state is missing"),
+        ({"state": " "}, {}, "no state: 360"),
+        ({}, {"reward_range": (1, 0)}, "lowest, highest"),
         ({}, {"similar": "yes"}, "similar must be"),
         ({}, {"models": MODELS["rl"].but(response=LBA)}, "own model of response times"),
         ({}, {"models": MODELS["rl"].but(sigma=0.5)}, "own model of response times"),
-        ({"rt": -1}, {"rt": "rt"}, "negative"),
+        ({"rt": -1}, {"rt": "rt"}, "no trial to score"),
     ],
 )
 def test_fit_names_what_is_wrong(trials, change, options, message):

@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from pcutils import cli, summarize
+from pcutils import check_trials, cli, read_trials, summarize
 from pcutils.report import inputs, outputs, run
 from pcutils.report.conditions import compare_conditions
 
@@ -162,26 +162,28 @@ def test_formulas_are_defused_in_cells_and_headers(tmp_path, label):
 
 
 @pytest.mark.parametrize(
-    "by, expected",
+    "by, groups, participant, conditions",
     [
-        ([], (["source_file"], "source_file", None)),
-        (["pace"], (["source_file", "pace"], "source_file", "pace")),
-        (["pace", "subject"], (["pace", "subject"], "subject", "pace")),
+        ([], ["source_file"], ["source_file"], []),
+        (["pace"], ["source_file", "pace"], ["source_file"], ["pace"]),
+        (["pace", "subject"], ["pace", "Subject"], ["Subject"], ["pace"]),
     ],
 )
-def test_files_are_never_pooled(tmp_path, by, expected):
+def test_files_are_never_pooled(tmp_path, by, groups, participant, conditions):
     for i, (_, own) in enumerate(experiment().groupby("Subject")):
         (tmp_path / str(i)).mkdir()
         own.rename(columns=str.upper if i else str).to_csv(tmp_path / str(i) / "events.csv")
-    trials = inputs.read_files(sorted(tmp_path.glob("*/*.csv")), ["cue", *by])
-    assert len(trials) == 540 and trials["source_file"].nunique() == 6
-    assert tuple(inputs.assign_roles(trials, by, None, None).values()) == expected
+    table = read_trials(sorted(tmp_path.glob("*/*.csv")))
+    assert len(table) == 540 and table["source_file"].nunique() == 6
+    trials = check_trials(table, "cue", "key", None, by, -1)
+    assert (list(trials.groups), trials.participant) == (groups, participant)
+    assert inputs.default_conditions(trials) == conditions
 
 
 def test_each_file_has_its_own_decimal_mark(tmp_path):
     for name, time in ("a", "0,5"), ("b", "1.250"):
         (tmp_path / name).write_text(f"state;action;rt\nx;f;{time}\ny;j;{time}\n")
-    trials = inputs.read_files(sorted(tmp_path.iterdir()), None)
+    trials = read_trials(sorted(tmp_path.iterdir()))
     assert summarize(trials, reward=None, by="source_file", rt="rt")["rt"].tolist() == [0.5, 1.25]
 
 
@@ -189,7 +191,7 @@ def test_a_copy_of_a_file_is_not_counted_twice(tmp_path):
     for name in "a.csv", "a (1).csv":
         experiment().to_csv(tmp_path / name)
     with pytest.raises(ValueError, match="would count twice"):
-        inputs.read_files(sorted(tmp_path.iterdir()), ["cue"])
+        read_trials(sorted(tmp_path.iterdir()))
 
 
 @pytest.mark.parametrize(
@@ -204,8 +206,10 @@ def test_a_copy_of_a_file_is_not_counted_twice(tmp_path):
     ],
 )
 def test_who_and_what_is_compared(by, participant, condition):
-    found = inputs.assign_roles(pd.DataFrame(columns=by.split()), by.split(), None, None)
-    assert (found["participant"], found["condition"]) == (participant, condition)
+    table = pd.DataFrame(1, [0], ["state", "action", "reward", *by.split()])
+    trials = check_trials(table, by=by.split())
+    assert trials.participant == ([participant] if participant else [])
+    assert inputs.default_conditions(trials) == [condition]
 
 
 def blocks(within):

@@ -1,13 +1,10 @@
 import csv
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from pcutils import check_trials, read_trials, summarize
-
-FIELD = Path(__file__).parents[2] / "shared" / "field"
 
 
 def table(state="x y x y", action="f j f j", reward="1 0 1 1", **more):
@@ -205,21 +202,27 @@ FIELD_OPTIONS = {
     "collins2014_3subjects.csv": {"missed": -1},
     "lak2020_mice.csv": {"missed": ()},
     "jspsych6_minus1_misses.csv": {"missed": -1},
-    "eprime_pst.tsv": {"rewards": {"correct": 1, "wrong": 0}},
+    "eprime_pst.tsv": {"rewards": {"correct": 1, "wrong": 0}, "n_actions": 6},
     "psychopy_none_misses.csv": {"missed": "None", "where": "phase == learning"},
     "bids_events.tsv": {"missed": "-", "where": "StimulusNum != 0"},
 }
 
 
-@pytest.mark.skipif(not FIELD.is_dir(), reason="other labs' files are not at hand")
 @pytest.mark.parametrize("name", FIELD_OPTIONS)
-def test_files_from_other_labs(name):
-    expected = pd.read_csv(FIELD / "expected.csv", index_col="file").loc[name]
-    columns = expected[["state", "action", "reward"]]
-    result = summarize(
-        read_trials(FIELD / name), *columns, estimator="plugin", **FIELD_OPTIONS[name]
-    )
+def test_files_from_other_labs(shared, name):
+    expected = pd.read_csv(shared / "field" / "expected.csv", index_col="file").loc[name]
+    trials, columns = read_trials(shared / "field" / name), expected[["state", "action", "reward"]]
+    by = None if pd.isna(expected["groups"]) else expected["groups"].split(";")
+    grouped = summarize(trials, *columns, by, **FIELD_OPTIONS[name])
+    assert grouped["n_trials"].sum() == expected["n_trials"]
+    result = summarize(trials, *columns, estimator="plugin", pool=trials, **FIELD_OPTIONS[name])
     ours = result.iloc[0].rename({"complexity": "mi_bits", "reward": "mean_reward"})
     ours["n_non_trial_rows"] = sum(result.attrs["left_out"].values())
     for quantity in expected["n_trials":"mean_reward"].index:
         assert ours[quantity] == pytest.approx(expected[quantity], abs=1e-6), quantity
+
+
+def test_another_labs_pairs_of_symbols_are_asked_about(shared):
+    trials = read_trials(shared / "field" / "eprime_pst.tsv")
+    with pytest.raises(ValueError, match="its own options"):
+        summarize(trials, "stimulus_pair", "response", None)

@@ -10,12 +10,13 @@ from joblib import Parallel, delayed
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
+from pcutils.models.coding import RewardRange
 from pcutils.models.learners import MODELS
 from pcutils.models.likelihood import Likelihood, settings_of
 from pcutils.models.model import Model
 from pcutils.models.responses import CHOICE, REGRESSION
 from pcutils.models.search import AGREEMENT, maximise
-from pcutils.models.sessions import RewardRange, Session, learning_trials, to_sessions
+from pcutils.models.sessions import Session, learning_trials, to_sessions
 from pcutils.trials.checked import Trials
 
 DEFAULT_MODELS = ("rl", "rl_sticky", "rlwm_free", "fixed", "capacity", "value")

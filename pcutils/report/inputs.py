@@ -24,8 +24,8 @@ def default_state(table: pd.DataFrame, roles: Iterable[Hashable]) -> list[Hashab
     return []
 
 
-def default_condition(trials: Trials) -> list[Hashable]:
+def default_conditions(trials: Trials) -> list[Hashable]:
     """Give the grouping columns named like conditions, or else the last that is not a block."""
     rest = [name for name in trials.groups if name not in [*trials.participant, SOURCE]]
     rest.sort(key=lambda name: not named(BLOCK, [name]))
-    return named(CONDITION, rest)[:1] or rest[-1:]
+    return named(CONDITION, rest) or rest[-1:]

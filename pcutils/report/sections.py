@@ -162,7 +162,7 @@ def perseveration(used: Trials) -> bool:
 
 def learning_models(used: Trials, reward_range: object, seed: int) -> pd.DataFrame:
     """Fit the default learning models to each participant's choices, and show their ranking."""
-    fits = fit(used, reward_range=reward_range, seed=seed, progress=False)  # type: ignore[arg-type]
+    fits = fit(used, rt=None, reward_range=reward_range, seed=seed, progress=False)  # type: ignore[arg-type]
     say("""Learning starts afresh in each group. The models rl and rl_sticky are softmax learners,
         and rlwm_free adds working memory; fixed, capacity and value compress their policies. A
         lower BIC is better, and pxp is the probability that a model is the commonest.""")

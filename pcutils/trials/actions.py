@@ -200,7 +200,10 @@ def on_offer(trials: Trials) -> tuple[list[frozenset[int]], str | None]:
             ):
                 for g in members:
                     offered[g] = keys
-    for (keys, layout), n in Counter(zip(used, offered, strict=True)).items():
-        if 1 < len(keys) < len(layout) and n >= max(3, counts[layout] * 2 / 3):
-            return offered, question(keys)
+    # People's preferences give all sorts of subsets. A design gives the same few, over and over.
+    usual = [keys for keys, n in counts.items() if len(keys) > 1 and n >= counts.total() / 5]
+    if sum(counts[keys] for keys in usual) >= 0.8 * counts.total():
+        for (keys, layout), n in Counter(zip(used, offered, strict=True)).items():
+            if keys in usual and keys != layout and n >= max(3, counts[layout] * 2 / 3):
+                return offered, question(keys)
     return offered, None

@@ -94,26 +94,40 @@ def check_pooling(trials: Trials, exempt: list[Hashable]) -> None:
 
 
 def _policy_differs(group: Codes, block: Codes, state: Codes, action: Codes) -> bool:
-    """Say whether two trials with one state agree plainly less across blocks than within one.
+    """Say whether states lead to plainly other actions in one block than in another.
 
-    The chance that a pair of trials agree has no small-sample bias, as complexity has. The drop
-    must be beyond sampling error, and be much of what sharing a state adds within a block.
+    Two trials agree more often if they share a state. Unlike complexity, that excess has no
+    small-sample bias. If one policy only grows sharper or noisier, the excess across two blocks is
+    the geometric mean of the excess within each. If states are remapped, it is less.
     """
-    situation, own = combine(group, state)[0], combine(block, state)[0]
+    owner = np.zeros(block.max() + 1, np.intp)
+    owner[block] = group
 
-    def pairs(codes: Codes) -> Floats:
-        return np.bincount(situation, np.bincount(codes)[codes] - 1) / 2
+    def pairs(unit: Codes) -> Floats:
+        """Count each unit's pairs of trials: all, with one state, with one action, with both."""
+        cue = combine(unit, state)[0]
+        kinds = (unit, cue, combine(unit, action)[0], combine(cue, action)[0])
+        return np.array([np.bincount(unit, np.bincount(c)[c] - 1) / 2 for c in kinds])
 
-    within, alike = pairs(own), pairs(combine(own, action)[0])
-    across = pairs(situation) - within
-    alike_across = pairs(combine(situation, action)[0]) - alike
-    unrelated = pairs(block).sum() - within.sum()
-    alike_unrelated = pairs(combine(block, action)[0]).sum() - alike.sum()
-    chance = alike_unrelated / unrelated if unrelated else 1 / (action.max() + 1)
-    if not (both := (within > 0) & (across > 0)).any():
+    def excess(every: Floats, shared: Floats, alike: Floats, both: Floats) -> Floats:
+        chance = np.full(len(every), 1 / (action.max() + 1))  # if there is only one state
+        np.divide(alike - both, every - shared, out=chance, where=every > shared)
+        return both / shared.clip(1) - chance
+
+    def total(values: Floats) -> np.ndarray:
+        return np.bincount(owner, values, group.max() + 1)
+
+    inside = pairs(block)
+    within = np.array([total(counts) for counts in inside])
+    across = pairs(group) - within
+    if not (usable := (within[1] > 0) & (across[1] > 0)).any():
         return False
-    weight = within[both] / within[both].sum()
-    agreement = weight @ (alike[both] / within[both])
-    drop = agreement - weight @ (alike_across[both] / across[both])
-    error = np.sqrt(weight**2 @ (1 / within[both] + 1 / across[both])) / 2
-    return bool(drop > max(0.05, 4 * error, 0.4 * (agreement - chance)))
+    size = np.bincount(block) * (inside[1] > 0)
+    strength = size * np.sqrt(excess(*inside).clip(0))
+    expected = (total(strength) ** 2 - total(strength**2)) / (
+        total(size) ** 2 - total(size**2)
+    ).clip(1)
+    weight = usable * total(size) / (usable @ total(size))
+    error = np.sqrt(weight**2 @ (1 / within[1].clip(1) + 1 / across[1].clip(1))) / 2
+    lost = weight @ (expected - excess(*across))
+    return bool(lost > max(0.05, 4 * error, weight @ excess(*within) / 3))

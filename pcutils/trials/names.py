@@ -54,7 +54,7 @@ def named(pattern: re.Pattern[str], names: Iterable[Hashable]) -> list[Hashable]
 def guess_participant(names: list[Hashable]) -> list[Hashable]:
     """Return, as a list of one or none, the grouping column that most likely tells people apart."""
     others = [name for name in names if name not in named(BLOCK, names) + named(CONDITION, names)]
-    return (named(PARTICIPANT, others) or named(PARTICIPANT, names) or others)[:1]
+    return (named(PARTICIPANT, others) or others)[:1]
 
 
 def several(values: Any) -> list[Any]:
