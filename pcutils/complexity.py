@@ -12,8 +12,10 @@ from pcutils.units import nats_per
 
 ESTIMATORS = ("jackknife", "plugin", "hutter")
 MAX_CELLS = 10_000_000
+PRIOR = 0.1
 
 Floats = NDArray[np.float64]
+Log = Callable[[Floats], Floats]
 
 
 def policy_complexity(
@@ -22,7 +24,7 @@ def policy_complexity(
     estimator: str = "jackknife",
     unit: str = "bits",
     *,
-    prior: float = 0.1,
+    prior: float = PRIOR,
 ) -> float:
     """Estimate the policy complexity of one block of trials.
 
@@ -69,7 +71,7 @@ def policy_complexity(
 
 
 def from_counts(
-    counts: ArrayLike, estimator: str = "jackknife", unit: str = "bits", *, prior: float = 0.1
+    counts: ArrayLike, estimator: str = "jackknife", unit: str = "bits", *, prior: float = PRIOR
 ) -> Floats:
     """Estimate policy complexity from one or many tables of counts.
 
@@ -89,27 +91,42 @@ def from_counts(
     table = np.asarray(counts, dtype=float)
     if table.ndim < 2 or not np.all(np.isfinite(table) & (table >= 0)):
         raise ValueError("counts must be a states x actions table of non-negative numbers.")
+    estimate = _information(*_prepare(table, estimator, prior))
+    if estimator == "jackknife":
+        # The correction assumes that states are drawn at random. A design that shows each state
+        # equally often has less bias to correct, and a perfect responder would overshoot.
+        states, actions = table.sum(axis=-1) > 0, table.sum(axis=-2) > 0
+        ceiling = np.log(np.minimum(states.sum(axis=-1), actions.sum(axis=-1)).clip(1))
+        estimate = np.where(ceiling > 0, np.minimum(estimate, ceiling), 0 * np.abs(estimate))
+    return estimate / scale
+
+
+def stochasticity(counts: NDArray, estimator: str = "jackknife", unit: str = "bits") -> Floats:
+    """Estimate H(A|S), in `unit`, from tables of counts as `from_counts` takes them."""
+    table, log = _prepare(counts.astype(float), estimator, PRIOR)
+    visits = table.sum(axis=-1)
+    weighted = (table * (log(visits)[..., None] - log(table))).sum(axis=(-2, -1))
+    return weighted / visits.sum(axis=-1) / nats_per(unit)
+
+
+def _prepare(table: Floats, estimator: str, prior: float) -> tuple[Floats, Log]:
+    """Give an estimator's counts and its stand-in for the logarithm: all that sets it apart."""
     if estimator == "plugin":
-        return _information(table, lambda n: np.log(np.where(n > 0, n, 1))) / scale
-    states, actions = table.sum(axis=-1) > 0, table.sum(axis=-2) > 0
+        return table, lambda n: np.log(np.where(n > 0, n, 1))
     if estimator == "hutter":
         if not 0 <= prior < np.inf:
             raise ValueError(f"prior must be a non-negative number, not {prior}.")
-        seen = states[..., :, None] & actions[..., None, :]
-        return _information(table + prior * seen, lambda n: digamma(n + 1)) / scale
+        seen = table.any(axis=-1, keepdims=True) & table.any(axis=-2, keepdims=True)
+        return table + prior * seen, lambda n: digamma(n + 1)
     if estimator == "jackknife":
         if np.any(table != np.round(table)):
             raise ValueError("The jackknife needs whole numbers of trials, not proportions.")
-        # The correction assumes that states are drawn at random. A design that shows each state
-        # equally often has less bias to correct, and a perfect responder would overshoot.
-        ceiling = np.log(np.minimum(states.sum(axis=-1), actions.sum(axis=-1)).clip(1))
-        estimate = np.minimum(_information(table, jackknife_step), ceiling)
-        return np.where(ceiling > 0, estimate, 0 * np.abs(estimate)) / scale
+        return table, jackknife_step
     raise ValueError(f"estimator must be one of {ESTIMATORS}, not {estimator!r}.")
 
 
-def _information(counts: Floats, log: Callable[[Floats], Floats]) -> Floats:
-    """Mutual information in nats. The estimators differ only in what stands in for `log`."""
+def _information(counts: Floats, log: Log) -> Floats:
+    """Mutual information in nats."""
     states, actions = counts.sum(axis=-1), counts.sum(axis=-2)
     total = states.sum(axis=-1)
     weighted = (

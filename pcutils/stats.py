@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from scipy import stats
+from scipy.special import fdtrc
 
 
 def format_p(p: float) -> str:
@@ -86,6 +87,23 @@ def t_table(estimate: Any, se: Any, df: Any, index: Any = None) -> pd.DataFrame:
     t, margin = estimate / se, stats.t.ppf(0.975, df) * se
     columns = {"estimate": estimate, "se": se, "t": t, "df": df, "p": 2 * stats.t.sf(abs(t), df)}
     return pd.DataFrame(columns | {"low": estimate - margin, "high": estimate + margin}, index)
+
+
+def welch_box(samples: list[NDArray]) -> dict[str, float]:
+    """Test whether the means of independent samples sum to zero, whatever their covariances.
+
+    Each sample has a row for each person and a column for each of some orthonormal contrasts. This
+    is the ANOVA-type statistic, with Box's degrees of freedom. One sample gives the
+    Greenhouse-Geisser test, and one contrast the paired or Welch test, with F the square of t.
+    """
+    total = np.sum([sample.mean(axis=0) for sample in samples], axis=0)
+    sizes = np.array([len(sample) for sample in samples])
+    parts = np.array([np.atleast_2d(np.cov(sample.T)) / len(sample) for sample in samples])
+    variance = np.trace(parts.sum(axis=0))
+    f = np.sum(total**2) / variance
+    df1 = variance**2 / np.sum(parts.sum(axis=0) ** 2)
+    df2 = variance**2 / np.sum(np.sum(parts**2, axis=(1, 2)) / (sizes - 1))
+    return {"se": variance**0.5, "F": f, "df1": df1, "df2": df2, "p": fdtrc(df1, df2, f)}
 
 
 def _t_test(mean: float, result: Any, d: float, variance: float) -> TTest:
