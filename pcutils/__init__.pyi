@@ -11,6 +11,7 @@ from .data.collins2014 import load_collins2014 as load_collins2014
 from .data.lai2024 import load_set_size as load_set_size
 from .data.lai2024 import load_tasks as load_tasks
 from .data.liu2025 import load_deadline as load_deadline
+from .measures.conditions import compare_conditions as compare_conditions
 from .measures.perseveration import frequency_bias as frequency_bias
 from .measures.perseveration import policy_cost as policy_cost
 from .measures.summary import summarize as summarize

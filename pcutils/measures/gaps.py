@@ -1,37 +1,108 @@
 """How far each group lies below its frontier."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from pcutils.complexity import from_counts
 from pcutils.measures.uncertainty import Z95
+from pcutils.theory import solver
 from pcutils.theory.optimal import reward_at
 from pcutils.trials.checked import Trials
+from pcutils.trials.labels import Floats
 from pcutils.trials.reward_tables import Task
+from pcutils.units import nats_per
+
+#: The most that noise in an estimated Q may raise the frontier, in SDs of one trial's reward.
+MAX_OPTIMISM = 0.04
+_BETAS = np.r_[0, np.geomspace(0.4, 40, 16), 100, 400, 1e4]  # times the spread of Q
+_ADVICE = "Give the reward table (q), or the correct actions (correct)."
+_NOISY = f"The rewards are too random for these trials to estimate the frontier. {_ADVICE}"
+_UNKNOWN = f"The gap depends on rewards that are unknown, as of actions never tried. {_ADVICE}"
 
 
-def gaps(result: pd.DataFrame, trials: Trials, known: Iterable[Task], unit: str) -> pd.DataFrame:
-    """Compare each group with its frontier, under the worst and the best guess at unknown Q."""
+def gaps(
+    result: pd.DataFrame,
+    trials: Trials,
+    tasks: Iterable[Task],
+    unit: str,
+    seed: int,
+    debias: bool = True,
+) -> pd.DataFrame:
+    """Compare each group with its frontier, under the worst and the best guess at unknown Q.
+
+    A frontier estimated from random rewards is lowered by its optimism, and if `debias` is also
+    corrected for the noise in the group's complexity and state frequencies.
+    """
+    assert trials.reward is not None
     complexity, most, reward = result[["complexity", "complexity_high", "reward"]].to_numpy().T
     error, tolerance = _reward_error(trials, reward)
-    least = reward - Z95 * error
+    least, limit = reward - Z95 * error, MAX_OPTIMISM * np.nanstd(trials.reward)
     low, high = np.full((2, len(result)), np.nan)
     n_unknown, above = np.zeros(len(result), int), np.zeros(len(result), bool)
-    for task in known:
-        g, p = task.group, task.p_state
-        low[g] = high[g] = reward_at(task.q_low, complexity[g], p, unit=unit)
+    source = np.full(len(result), "supplied" if trials.q else "estimated", object)
+    note = np.full(len(result), "No answered trial has a known reward.", object)
+    for task in tasks:
+        g, p, excess = task.group, task.p_state, 0.0
+        n_unknown[g], source[g], note[g] = task.n_unknown, task.source, _UNKNOWN
+        if task.error is not None:
+            rng = np.random.default_rng([seed, *task.counts.flat[:100]])
+            excess = _optimism(task, complexity[g] * nats_per(unit), limit, rng)
+            if excess > limit:
+                note[g] = _NOISY
+                continue
+            if debias:
+                p, bias = _sampling_bias(task, rng)
+                excess += bias
+        low[g] = high[g] = reward_at(task.q_low, complexity[g], p, unit=unit) - excess
         if task.n_unknown:
-            n_unknown[g], high[g] = (
-                task.n_unknown,
-                reward_at(task.q_high, complexity[g], p, unit=unit),
-            )
+            high[g] = reward_at(task.q_high, complexity[g], p, unit=unit) - excess
         if least[g] > high[g]:
-            above[g] = least[g] > reward_at(task.q_high, most[g], p, unit=unit) + tolerance
+            top = reward_at(task.q_high, most[g], task.p_state, unit=unit)
+            above[g] = least[g] > top + tolerance
     height = np.where(high - low <= tolerance, low, np.nan)
-    columns = {"n_unknown": n_unknown, "frontier_reward": height, "gap": height - reward}
-    columns |= {"gap_min": low - reward, "gap_max": high - reward, "above_frontier": above}
-    return pd.DataFrame(columns)
+    note[np.isnan(reward)], note[np.isfinite(height - reward)] = "No reward is known.", ""
+    columns = {"q_source": source, "n_unknown": n_unknown, "frontier_reward": height}
+    columns |= {"gap": height - reward, "gap_min": low - reward, "gap_max": high - reward}
+    return pd.DataFrame(columns | {"above_frontier": above, "gap_note": note})
+
+
+def rough_frontier(q: Floats, visits: Floats, nats: Any) -> Any:
+    """Do as `reward_at`, several times as fast, to about a thousandth of the spread of `q`."""
+    table, p = np.ascontiguousarray(q[visits > 0].T), visits[visits > 0] / visits.sum()
+    points = solver.sweep(table, _BETAS / (np.ptp(table, axis=0).max() or 1), p)[0]
+    return np.interp(nats, points[:, 0], points[:, 1])
+
+
+def _optimism(task: Task, nats: float, limit: float, rng: np.random.Generator) -> float:
+    """Estimate how far noise in Q raises the frontier, by adding as much noise again."""
+    assert task.error is not None
+    if task.error.max() < limit / 2:
+        return 0.0
+    noise = task.error * rng.standard_normal((8, *task.error.shape))
+    tables = task.q_low + np.array([0 * task.error, *noise, *-noise])
+    plain, *noisy = (rough_frontier(q, task.p_state, nats) for q in tables)
+    return float(np.mean(noisy) - plain)
+
+
+def _sampling_bias(task: Task, rng: np.random.Generator) -> tuple[Floats, float]:
+    """Give the states' likely probabilities, and the bias of the frontier at a noisy complexity.
+
+    Both matter near chance, where the frontier is steep and curved. The bias comes from replaying
+    the group's policy, blurred to its corrected complexity.
+    """
+    counts, p, even = task.counts, task.p_state, 1 / len(task.p_state)
+    visits, marginal = counts.sum(axis=1), counts.sum(axis=0) / counts.sum()
+    chance, seen = (1 - even) / visits.sum(), np.sum((p - even) ** 2)
+    p = even + (p - even) * (1 - chance / max(seen, chance, 1e-300))
+    sharpness = max(from_counts(counts), 0) / max(from_counts(counts, "plugin"), 1e-12)
+    policy = marginal + min(sharpness, 1) ** 0.5 * (counts / visits[:, None] - marginal)
+    replays = rng.multinomial(visits, policy.clip(0, 1), (100, len(visits)))
+    true = from_counts(p[:, None] * policy.clip(0), "plugin", "nats")
+    heights = rough_frontier(task.q_low, p, np.r_[true, from_counts(replays, unit="nats")])
+    return p, heights[1:].mean() - heights[0]
 
 
 def _reward_error(trials: Trials, means: np.ndarray) -> tuple[np.ndarray, float]:

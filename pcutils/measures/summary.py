@@ -1,13 +1,13 @@
 """Summarise a table of trials: one row of measures for each participant, block or condition."""
 
 from collections.abc import Hashable
+from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import entr
 
-from pcutils.complexity import from_counts
+from pcutils.complexity import from_counts, stochasticity
 from pcutils.measures.gaps import gaps
 from pcutils.measures.shuffle import shuffle_p
 from pcutils.measures.uncertainty import complexity_interval
@@ -15,7 +15,6 @@ from pcutils.trials.checked import Trials
 from pcutils.trials.counts import Batch, mean_by, tally
 from pcutils.trials.reader import Columns, as_trials
 from pcutils.trials.reward_tables import group_tasks
-from pcutils.units import nats_per
 
 
 def summarize(
@@ -28,6 +27,7 @@ def summarize(
     *,
     estimator: str = "jackknife",
     unit: str = "bits",
+    miss_reward: float = 0,
     shuffles: int = 999,
     frontier: bool = True,
     seed: int = 0,
@@ -39,27 +39,32 @@ def summarize(
     ----------
     trials, state, action, reward, by, missed, **reading
         As in `check_trials`. With ``reward=None`` there is no reward or frontier. Without `q` or
-        `correct`, each group's reward table is estimated from its own trials.
+        `correct`, the reward table is estimated from each group's own trials, or if rewards are
+        random from all the groups that are shown to share it.
     estimator : {"jackknife", "plugin", "hutter"}
-        How ``complexity`` is estimated. The interval is always around the bias-corrected default.
+        How ``complexity`` and ``stochasticity`` are estimated. The interval is always around the
+        bias-corrected default.
     unit : {"bits", "nats"}
         The unit of complexity and stochasticity.
+    miss_reward : float
+        What a miss earns in ``reward_per_trial``. Its own cell is not read, as it is often a code.
     shuffles : int
         The number of shuffles in the test against chance; 0 skips it.
     frontier : bool
         Whether to solve each group's frontier.
     seed : int
-        Seeds the shuffles.
+        Seeds the shuffles, and the correction of a frontier estimated from random rewards.
 
     Returns
     -------
     pandas.DataFrame
         One row per group: the `by` columns; ``n_trials`` (answered), ``n_missed``, ``n_states``
         and ``n_actions``; ``complexity``, its 95% interval from ``complexity_low`` to
-        ``complexity_high``, and ``p_shuffle``; ``stochasticity``, H(A|S); mean ``reward`` and
-        ``rt``, in the table's units; ``q_source``; ``frontier_reward`` and ``gap``, the reward
-        forgone at that complexity; and ``above_frontier``. When ``n_unknown`` cells of Q are
-        unknown, ``gap_min`` and ``gap_max`` bound the gap, which is NaN unless they agree.
+        ``complexity_high``, and ``p_shuffle``; ``stochasticity``, H(A|S); mean ``reward`` of
+        answered trials, ``reward_per_trial`` with misses counted, and ``rt``, in the table's units;
+        ``q_source``; ``frontier_reward`` and ``gap``, the reward forgone at that complexity; and
+        ``above_frontier``. When ``n_unknown`` cells of Q are unknown, ``gap_min`` and ``gap_max``
+        bound the gap, which is NaN unless they agree. ``gap_note`` says why a gap is NaN.
         ``attrs["left_out"]`` counts the rows that were not trials, by reason.
 
     Examples
@@ -71,6 +76,8 @@ def summarize(
     """
     if not isinstance(shuffles, int | np.integer) or shuffles < 0:
         raise ValueError(f"shuffles must be a whole number, 0 or more, not {shuffles!r}.")
+    if not isinstance(miss_reward, Real) or not np.isfinite(float(miss_reward)):
+        raise ValueError(f"miss_reward must be a number, not {miss_reward!r}.")
     used = as_trials(
         trials, state=state, action=action, reward=reward, by=by, missed=missed, **reading
     )
@@ -86,12 +93,15 @@ def summarize(
             "p_shuffle",
             shuffle_p(used, batches, shuffles, seed),
         )
-    for name, values in ("reward", used.reward), ("rt", used.rt):
-        if values is not None:
-            result[name] = mean_by(used.group, values, result["n_trials"].to_numpy())
+    n, n_missed = result[["n_trials", "n_missed"]].to_numpy().T
+    if used.reward is not None:
+        result["reward"] = mean = mean_by(used.group, used.reward, n)
+        earned = np.where(n > 0, mean, 0)
+        result["reward_per_trial"] = earned + (miss_reward - earned) * n_missed / (n + n_missed)
+    if used.rt is not None:
+        result["rt"] = mean_by(used.group, used.rt, n)
     if frontier and used.reward is not None:
-        result["q_source"] = "supplied" if used.q else "estimated"
-        result = result.join(gaps(result, used, group_tasks(used, batches), unit))
+        result = result.join(gaps(result, used, group_tasks(used, batches), unit, seed))
 
     labels = used.groups.rename(columns=lambda name: f"{name}_group" if name in result else name)
     result = pd.concat([labels, result], axis=1)
@@ -101,15 +111,14 @@ def summarize(
 
 def _policies(batch: Batch, estimator: str, unit: str) -> pd.DataFrame:
     counts = batch.counts
-    visits, n = counts.sum(axis=2, keepdims=True), counts.sum(axis=(1, 2))
     low, high = complexity_interval(counts, unit)
     columns = {
-        "n_trials": n,
+        "n_trials": counts.sum(axis=(1, 2)),
         "n_states": counts.shape[1],
         "n_actions": counts.shape[2],
         "complexity": from_counts(counts, estimator, unit),
         "complexity_low": low,
         "complexity_high": high,
-        "stochasticity": (visits * entr(counts / visits)).sum(axis=(1, 2)) / n / nats_per(unit),
+        "stochasticity": stochasticity(counts, estimator, unit),
     }
     return pd.DataFrame(columns, batch.groups)

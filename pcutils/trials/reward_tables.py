@@ -13,6 +13,7 @@ from pcutils.trials.counts import Batch
 from pcutils.trials.labels import Codes, Floats, Labels, as_number, spelling
 from pcutils.trials.names import find_column, listing
 from pcutils.trials.numbers import numbers
+from pcutils.trials.shared_tasks import estimate_q
 
 
 @dataclass(frozen=True)
@@ -24,30 +25,41 @@ class Task:
     q_low: Floats
     q_high: Floats
     n_unknown: int
+    counts: Codes  # its trials, by state and by the actions that it took
+    source: str  # "supplied", "estimated" from its own trials, or "pooled" with other groups'
+    error: Floats | None  # the standard errors of Q, if it is estimated from random rewards
+    windfall: float  # its mean reward, less what a pooled Q expects of its choices
 
 
 def group_tasks(trials: Trials, batches: list[Batch]) -> Iterator[Task]:
     """Yield the task of every group that has an answered trial."""
     assert trials.reward is not None
     worst, best = np.nanmin(trials.reward), np.nanmax(trials.reward)
-    supplied, offered = trials.q, trials.n_actions
-    if offered is None and not supplied:
-        offered = np.array([len(keys) for keys in on_offer(trials)[0]])
+    if not trials.q:
+        estimates, keys = estimate_q(trials), on_offer(trials)[0]
+        offered = [len(each) for each in keys] if trials.n_actions is None else trials.n_actions
     for batch in batches:
-        visits = batch.counts.sum(axis=2)
-        shares = visits / visits.sum(axis=1, keepdims=True)
-        for i, group in enumerate(batch.groups):
-            q = supplied(group, batch.states[i]) if supplied else batch.rewards[i]
-            n_unused = 0 if offered is None or supplied else int(offered[group]) - q.shape[1]
+        for g, states, actions, counts in zip(
+            batch.groups, batch.states, batch.actions, batch.counts, strict=True
+        ):
+            source, error, windfall, n_unused = "supplied", None, 0.0, 0
+            if trials.q:
+                q = trials.q(g, states)
+            else:
+                source = "pooled" if estimates.pooled[g] else "estimated"
+                if estimates.pooled[g] and len(keys[g]) <= offered[g]:
+                    actions = np.array(sorted(keys[g]))
+                q, error = estimates.lookup(g, states, actions)
+                windfall, n_unused = estimates.windfall[g], int(offered[g]) - len(actions)
             n_unknown = int(np.isnan(q).sum()) + n_unused * len(q)
-            if not n_unknown:
-                yield Task(group, shares[i], q, q, 0)
-                continue
             if n_unused:  # one column stands for all the actions on offer that it never took
                 q = np.column_stack([q, np.full(len(q), np.nan)])
+                error = np.column_stack([error, np.zeros(len(q))])
             low = np.where(np.isnan(q), np.nanmin(q, initial=worst), q)
             high = np.where(np.isnan(q), np.nanmax(q, initial=best), q)
-            yield Task(group, shares[i], low, high, n_unknown)
+            error = np.nan_to_num(error) if error is not None and estimates.random[g] else None
+            p_state = counts.sum(axis=1) / counts.sum()
+            yield Task(g, p_state, low, high, n_unknown, counts, source, error, windfall)
 
 
 def supplied_q(trials: Trials, q: Any, correct: Hashable) -> Lookup | None:

@@ -1,0 +1,106 @@
+"""Estimate Q where rewards are random, from all the groups that are shown to share a task."""
+
+from collections.abc import Callable
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import fdtrc
+
+from pcutils.trials.checked import Trials
+from pcutils.trials.labels import Codes, Floats, Mask, combine, factorize
+
+
+class Estimates(NamedTuple):
+    """Each array has an entry for each group."""
+
+    random: Mask  # whether one action in one state pays different amounts
+    pooled: Mask
+    windfall: Floats  # mean reward, less what the table expects of the group's choices
+    lookup: Callable[[int, Codes, Codes], Floats]  # Q and its error, at some states and actions
+
+
+class _Cells(NamedTuple):
+    """The rewards of each group, state and action."""
+
+    group: Codes
+    state: Codes
+    action: Codes
+    n: Codes
+    mean: Floats
+    squares: Floats  # about that mean
+
+
+def estimate_q(trials: Trials) -> Estimates:
+    """Pool the groups that agree on the fewest `by` columns and show no sign of differing in Q."""
+    assert trials.reward is not None
+    known = slice(None) if np.isfinite(trials.reward).all() else np.isfinite(trials.reward)
+    reward, n_groups = trials.reward[known], len(trials.groups)
+    situation, groups, states = combine(trials.group[known], trials.state.codes[known])
+    cell, situations, actions = combine(situation, trials.action.codes[known])
+    n = np.bincount(cell)
+    mean = np.bincount(cell, reward) / n
+    squares = np.bincount(cell, (reward - mean[cell]) ** 2)
+    cells = _Cells(groups[situations], states[situations], actions, n, mean, squares)
+
+    noise, repeats = (np.bincount(cells.group, x, n_groups) for x in (squares, n - 1))
+    random = noise > repeats * (1e-9 * np.abs(reward).max()) ** 2
+    random |= (repeats < 20) & (random.mean() > 0.5)  # a short block may have had no surprise
+    task = np.arange(n_groups)  # then n_groups or more, for those that are pooled
+    columns = [factorize(trials.groups[name])[0] for name in trials.groups]
+    for chosen in (c for size in range(3) for c in combinations(columns, size)):
+        if (waiting := random & (task < n_groups)).any():
+            pool = np.zeros(n_groups, np.intp)
+            for column in chosen:
+                pool = combine(pool, column)[0]
+            joins = waiting & _one_task(cells, pool, columns)[pool]
+            task[joins] = task.max() + 1 + pool[joins]
+
+    shape = task.max() + 1, len(trials.state.texts), len(trials.action.texts)
+    owner = task[cells.group]
+    keys, entry = np.unique(np.ravel_multi_index((owner, *cells[1:3]), shape), return_inverse=True)
+    count = np.bincount(entry, n)
+    q = np.bincount(entry, n * mean) / count
+    squares = squares + n * (mean - q[entry]) ** 2
+    # A cell with few trials borrows its variance from the rest of its task.
+    overall = noise.sum() / max(repeats[random].sum(), 1)
+    usual = (np.bincount(task, noise) + overall) / (np.bincount(task, repeats) + 1)
+    variance = (np.bincount(entry, squares) + 2 * usual[keys // np.prod(shape[1:])]) / (count + 1)
+    table = np.array([q, np.sqrt(variance / count)])
+
+    def lookup(group: int, states: Codes, actions: Codes) -> Floats:
+        wanted = np.ravel_multi_index((task[group], states[:, None], actions), shape)
+        found = np.searchsorted(keys, wanted).clip(max=len(keys) - 1)
+        return np.where(keys[found] == wanted, table[:, found], np.nan)
+
+    extra, total = (np.bincount(cells.group, x, n_groups) for x in (n * (mean - q[entry]), n))
+    return Estimates(random, np.bincount(task)[task] > 1, extra / total.clip(1), lookup)
+
+
+def _one_task(cells: _Cells, pool: Codes, columns: list[Codes]) -> Mask:
+    """Say which pools of groups share a task, by analyses of variance of their rewards.
+
+    Q must differ neither between the groups nor with any column, at the 1% level. Its pattern must
+    also be so clear that the test would have noticed if each group had it in another arrangement.
+    """
+    owner, size = pool[cells.group], pool.max() + 1
+    situation = combine(owner, cells.state)[0]
+    pair = combine(situation, cells.action)[0]
+    noise, repeats = (np.bincount(owner, x, size) for x in (cells.squares, cells.n - 1))
+
+    def left_over(part: Codes) -> Floats:
+        """Give each pool's sum of squares about the means of some parts, and its freedom."""
+        mean = np.bincount(part, cells.n * cells.mean) / np.bincount(part, cells.n)
+        terms = cells.n * (cells.mean - mean[part]) ** 2, 1 - 1 / np.bincount(part)[part]
+        return np.array([np.bincount(owner, x, size) for x in terms])
+
+    between = left_over(pair)
+    splits = [between - left_over(combine(pair, column[cells.group])[0]) for column in columns]
+    with np.errstate(all="ignore"):
+        variance, (signal, freedom) = noise / repeats, left_over(situation) - between
+        alike = (between[1] > 0.5) & (signal / variance - freedom > 2 * np.sqrt(2 * between[1]))
+        for squares, freedom in [between, *splits]:
+            alike &= (freedom < 0.5) | (
+                fdtrc(freedom, repeats, squares / freedom / variance) > 0.01
+            )
+    return alike
