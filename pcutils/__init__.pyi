@@ -4,6 +4,7 @@ from . import data as data
 from . import mixed as mixed
 from . import models as models
 from . import papers as papers
+from . import report as report
 from . import stats as stats
 from . import theory as theory
 from .complexity import policy_complexity as policy_complexity
@@ -12,6 +13,8 @@ from .data.lai2024 import load_set_size as load_set_size
 from .data.lai2024 import load_tasks as load_tasks
 from .data.liu2025 import load_deadline as load_deadline
 from .measures.conditions import compare_conditions as compare_conditions
+from .measures.conditions import condition_means as condition_means
+from .measures.learning import learning_curve as learning_curve
 from .measures.perseveration import frequency_bias as frequency_bias
 from .measures.perseveration import policy_cost as policy_cost
 from .measures.summary import summarize as summarize

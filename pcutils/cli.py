@@ -18,6 +18,10 @@ examples:
     pcutils report data/*.csv --state image --action resp.keys --reward resp.corr \\
         --rt resp.rt --missed None --where "phase == learning" --out results
 
+  patients and controls by set size, with several blocks of each size:
+    pcutils report trials.csv --state picture --action key --reward points \\
+        --correct answer --by participant block --condition group set_size --out results
+
   rewards written as words, a known correct action, and the learning models:
     pcutils report trials.xlsx --state cue --action response --reward feedback \\
         --rewards correct=1 wrong=0 --correct answer --by subject block --fit --out results
@@ -31,10 +35,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
     # Leave by an exception, so that the kernel is stopped and unfinished files are removed.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
+        from pcutils.report.outputs import SIGNATURES
         from pcutils.report.run import check_folder, run
 
         parameters = _checked(options)
-        check_folder(out, [*parameters["files"], *filter(None, [parameters["q_file"]])])
+        check_folder(
+            out, [*parameters["files"], *filter(None, [parameters["q_file"]])], parameters["fit"]
+        )
         written = run(parameters, out)
     except (ValueError, OSError, RuntimeError) as error:
         print(f"pcutils: error: {error}", file=sys.stderr)
@@ -42,7 +49,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("pcutils: interrupted. Earlier results are unchanged.", file=sys.stderr)
         return 130
-    print("Wrote", ", ".join(map(str, written)))
+    print(f"Wrote {out / 'report.html'}, with", ", ".join(path.name for path in written[1:]))
+    if stale := [
+        name for name in SIGNATURES if (out / name).exists() and out / name not in written
+    ]:
+        print("Left as they were, and not from this run:", ", ".join(stale))
     if written[-1].name != "report.ipynb":
         print(f"{out / 'report.ipynb'} has been edited, so it was left as it is.")
     return 0
@@ -68,7 +79,8 @@ def _checked(options: dict[str, Any]) -> dict[str, Any]:
     opening["header"] = list(dict.fromkeys(names))
     table = read_trials(files, **opening)
 
-    analysis = {name: options.pop(name) for name in ("fit", "reward_range", "seed")}
+    settings = ("fit", "reward_range", "estimator", "unit", "miss_reward", "seed")
+    analysis = {name: options.pop(name) for name in settings}
     conditions = find_columns(table, options.pop("condition"))
     del options["command"], options["q_file"]
     if options["state"] is None:
@@ -120,8 +132,8 @@ def _parser() -> argparse.ArgumentParser:
         "report",
         help="analyse your own trials",
         usage="%(prog)s FILE ... --state COLUMN --action COLUMN --reward COLUMN --out DIR ...",
-        description="Analyse a table with one row per trial. Writes report.html, summary.csv and\n"
-        "report.ipynb, a notebook that you can edit and run again.",
+        description="Analyse a table with one row per trial. Writes report.html, its figures,\n"
+        "summary.csv and report.ipynb, a notebook that you can edit and run again.",
         epilog=_EXAMPLES,
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
@@ -140,10 +152,13 @@ def _parser() -> argparse.ArgumentParser:
     add = report.add_argument_group("the analysis").add_argument
     add("--by", **column, **several, help="what makes a group: participant, block, condition")
     add("--participant", **column, help="default: a --by column so named, else the first")
-    add("--condition", **column, help="default: a --by column so named, else the last")
+    add("--condition", **column, **several, help="the factors to compare; default: from --by")
     add("--rt", **column, help="response times, in any unit")
     add("--correct", **column, help="the correct action, if reward depends on nothing else")
     add("--q", metavar="FILE", dest="q_file", type=Path, help="rewards: states by actions")
+    add("--estimator", choices=["jackknife", "plugin", "hutter"], default="jackknife")
+    add("--unit", choices=["bits", "nats"], default="bits")
+    add("--miss-reward", metavar="X", type=float, default=0, help="what a miss earns (default: 0)")
     add("--fit", action="store_true", help="also fit and compare the learning models")
     add(
         "--reward-range",
@@ -168,7 +183,6 @@ def _parser() -> argparse.ArgumentParser:
         "--where",
         metavar="FILTER",
         action="append",
-        default=[],
         help="keep rows that pass, as in 'phase == learning' or 'trial > 10'; can be repeated",
     )
 

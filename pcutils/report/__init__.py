@@ -1,1 +1,5 @@
-"""The report on a lab's own trials: its inputs, its notebook, and the running of that notebook."""
+"""The report on a researcher's own trials: a page, its figures, its tables and its notebook."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach(__name__, submod_attrs={"page": ["write"]})

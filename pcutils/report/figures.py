@@ -1,75 +1,134 @@
-"""The report's figures. Users' labels are drawn as plain text, never as mathematics."""
+"""The report's figures."""
 
-import math
+from typing import Any
 
-import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from pcutils.book import COLOURS
-from pcutils.report.conditions import MAX_CONDITIONS, label_column
-from pcutils.theory.optimal import frontier
+from pcutils.book import COLOURS, shades
+from pcutils.stats import t_table
+from pcutils.trials.checked import Trials
 from pcutils.trials.labels import Labels
-from pcutils.trials.reward_tables import Task
 
-_MOST_CURVES = 30  # in one panel
+_MARKERS, _DASHES = "os^Dv", ("-", "--", ":", "-.")
+_MOST_DOTS = 5_000  # Beyond this, dots are drawn as an image within the vector file.
 
 
-def frontiers(summary: pd.DataFrame, tasks: dict[int, Task], condition: str | None) -> Figure:
-    """Draw the groups against their frontiers, in one panel for each condition."""
-    panels = {"": summary.loc[sorted(tasks)]}
-    if condition is not None:
-        labels = Labels.of(panels[""][label_column(summary, condition)])
-        if len(labels.texts) <= MAX_CONDITIONS:
-            panels = {
-                f"{condition} = {value}"[:40]: panels[""][labels.codes == i]
-                for i, value in enumerate(labels.values)
-            }
-    width = len(panels) if len(panels) < 4 else 2 if len(panels) == 4 else 3
-    height = math.ceil(len(panels) / width)
-    size = (min(8, 5 * width), 0.8 + 2.5 * height)
-    fig, axes = plt.subplots(height, width, figsize=size, sharex=True, sharey=True, squeeze=False)
-    right = summary["complexity"].max()
-    for ax, (title, groups) in zip(axes.flat, panels.items(), strict=False):
-        shown = groups.index[:: math.ceil(len(groups) / _MOST_CURVES)]
-        for task in map(tasks.__getitem__, shown):
-            curve = frontier(task.q_low, task.p_state)
-            x, y = curve["complexity"].to_numpy(), curve["reward"].to_numpy()
-            ax.plot(
-                np.append(x, max(right, x[-1])),
-                np.append(y, y[-1]),
-                ":" if task.n_unknown else "-",
-                color=COLOURS["frontier"],
-                alpha=max(0.25, 1 / len(shown)),
-                linewidth=1,
-            )
-        for flagged, marker, colour in (False, "o", "first"), (True, "^", "second"):
-            rows = groups[groups["above_frontier"] == flagged]
-            style = {"color": COLOURS[colour], "markersize": 4, "alpha": 0.7}
-            ax.plot(rows["complexity"], rows["reward"], marker, **style)
-        ax.set_title(title, parse_math=False)
-        ax.tick_params(labelbottom=True)
-    for ax in axes.flat[len(panels) :]:
-        ax.remove()
-    fig.supxlabel("Policy complexity (bits)", fontsize="medium")
-    fig.supylabel("Reward per trial", fontsize="medium")
+def draw(trials: Trials, summary: pd.DataFrame, means: Any, curve: Any) -> dict[str, Figure]:
+    """Draw each figure that the results allow. `means` and `curve` may be None."""
+    axes = {"complexity": f"Policy complexity ({summary.attrs['unit']})", "reward": "Mean reward"}
+    axes |= {"gap": "Gap below the frontier (reward)", "rt": "Mean response time"}
+    factors = [] if means is None else means.attrs["conditions"]
+    factors = sorted(factors, key=lambda name: -trials.groups[name].nunique())
+    drawn = {} if means is None else {"conditions": _conditions(means, factors, axes)}
+    drawn["complexity"] = _intervals(summary, axes)
+    if "gap_min" in summary and summary["gap_min"].notna().any():
+        drawn["gap"] = _gaps(summary, _series(trials.groups, factors[-1:]), axes)
+    if curve is not None and curve["trial"].nunique() > 1:
+        labels = curve.iloc[:, : trials.groups.shape[1]].set_axis(trials.groups.columns, axis=1)
+        drawn["learning"] = _learning(curve, labels, factors, trials.participant, axes)
+    return drawn
+
+
+def _series(labels: pd.DataFrame, factors: list[Any]) -> list[tuple[str, np.ndarray, str]]:
+    """Give the name, the rows and a colour for each combination of some factors' levels."""
+    coded = [Labels.of(labels[name]) for name in factors]
+    cells = sorted(set(zip(*(factor.codes for factor in coded), strict=True))) or [()]
+    few = [COLOURS[name] for name in ("first", "second", "third", "people")]
+    series = []
+    for cell, colour in zip(cells, few if len(cells) < 5 else shades(len(cells)), strict=False):
+        levels = list(zip(coded, cell, strict=True))
+        name = ", ".join(f"{f.name}: {f.texts[i]}"[:30] for f, i in levels).lstrip("_")
+        rows = np.all([np.ones(len(labels), bool), *(f.codes == i for f, i in levels)], axis=0)
+        series.append((name, rows, colour))
+    return series
+
+
+def _legend(fig: Figure, ax: Axes) -> Figure:
+    if 1 < len(names := (entries := ax.get_legend_handles_labels())[1]) <= 16:
+        fig.legend(
+            *entries, loc="outside upper center", ncols=min(5, 90 // (max(map(len, names)) + 6))
+        )
     return fig
 
 
-def intervals(summary: pd.DataFrame) -> Figure:
+def _conditions(means: pd.DataFrame, factors: list[Any], axes: dict[str, str]) -> Figure:
+    """Draw each participant and the mean with its 95% interval, in a panel for each measure."""
+    measures = [name for name in axes if name in means and means[name].notna().any()]
+    labels, height = means.index.to_frame(index=False), 1 + (len(measures) == 4)
+    x, series = Labels.of(labels[factors[0]]), _series(labels, factors[1:])
+    fig = Figure((7.2, 0.3 + 2.5 * height))
+    panels = fig.subplots(height, len(measures) // height, squeeze=False).ravel()
+    jitter = np.random.default_rng(0).uniform(-0.15, 0.15, len(means))
+    for ax, measure, letter in zip(panels, measures, "ABCD", strict=False):
+        for i, (name, rows, colour) in enumerate(series):
+            shift, values = i - (len(series) - 1) / 2, means[measure].to_numpy()[rows]
+            dots = x.codes[rows] + (shift + 2 * jitter[rows]) * 0.6 / len(series)
+            ax.scatter(dots, values, 5, colour, alpha=0.3, linewidth=0)
+            cells = pd.Series(values).groupby(x.codes[rows])
+            cell = t_table(cells.mean(), cells.sem(), cells.count() - 1)
+            middle, margin = cell["estimate"], cell["high"] - cell["estimate"]
+            style = {"color": colour, "marker": _MARKERS[i % 5], "markersize": 4.5, "label": name}
+            ax.errorbar(cell.index + shift * 0.6 / len(series), middle, margin, **style)
+        tilt = {"rotation": 40, "ha": "right"} if sum(map(len, x.texts)) > 22 else {}
+        ax.set_xticks(range(len(x.texts)), [text[:20] for text in x.texts], **tilt)
+        ax.set(xlabel=str(x.name)[:40], ylabel=axes[measure], xlim=(-0.5, len(x.texts) - 0.5))
+        ax.set_title(letter, loc="left", weight="bold")
+    return _legend(fig, panels[0])
+
+
+def _intervals(summary: pd.DataFrame, axes: dict[str, str]) -> Figure:
     """Draw every group's complexity and its interval, in rising order."""
     ranked = summary.dropna(subset="complexity").sort_values("complexity", ignore_index=True)
-    rank = ranked.index + 1
-    fig, ax = plt.subplots(figsize=(8, 2.8))
-    ax.vlines(rank, ranked["complexity_low"], ranked["complexity_high"], color=COLOURS["guide"])
+    rank, many = ranked.index + 1, {"rasterized": len(ranked) > _MOST_DOTS}
+    ax = (fig := Figure((7.2, 2.8))).subplots()
+    ax.vlines(rank, ranked["complexity_low"], ranked["complexity_high"], "#DDDDDD", **many)
     clear = ranked["p_shuffle"] <= 0.05
-    for rows, fill, label in (clear, "full", "Above chance"), (~clear, "none", "Not above chance"):
-        x, y = rank[rows], ranked["complexity"][rows]
-        ax.plot(x, y, "o", color=COLOURS["first"], fillstyle=fill, markersize=4, label=label)
+    for rows, style, label in (clear, "o", "Above chance"), (~clear, "x", "Not above chance"):
+        ax.plot(rank[rows], ranked["complexity"][rows], style, markersize=3.5, label=label, **many)
     ax.axhline(0, color=COLOURS["frontier"], linewidth=0.6)
-    ax.set(xlabel="Group, ranked by complexity", ylabel="Policy complexity (bits)")
-    ax.set_xlim(0, len(ranked) + 1)
+    ax.set(xlabel="Group, ranked by complexity", ylabel=axes["complexity"], xlim=(0, len(rank) + 1))
     ax.locator_params(axis="x", integer=True)
-    fig.legend(loc="outside upper center", ncols=2)
-    return fig
+    return _legend(fig, ax)
+
+
+def _gaps(summary: pd.DataFrame, series: list[Any], axes: dict[str, str]) -> Figure:
+    """Draw how far each group is below its own frontier, or the range in which that lies."""
+    ax = (fig := Figure((7.2, 3))).subplots()
+    many = {"rasterized": len(summary) > _MOST_DOTS, "alpha": 0.5 if len(summary) > 60 else 0.9}
+    for name, rows, colour in series:
+        own = summary[rows]
+        ax.vlines(own["complexity"], own["gap_min"], own["gap_max"], colour, linewidth=0.6, **many)
+        ax.plot(own["complexity"], own["gap"], "o", color=colour, markersize=3, label=name, **many)
+    flagged = summary[summary["above_frontier"]]
+    ax.plot(flagged["complexity"], flagged["gap_max"], "^", color="black", fillstyle="none")
+    ax.axhline(0, color=COLOURS["frontier"], linewidth=0.8)
+    ax.set(xlabel=axes["complexity"], ylabel=axes["gap"])
+    ax.invert_yaxis()
+    return _legend(fig, ax)
+
+
+def _learning(
+    curve: pd.DataFrame, labels: pd.DataFrame, factors: list[Any], people: list[Any], axes: Any
+) -> Figure:
+    """Draw the mean curve of each condition, as far as half of its groups go."""
+    panels = (fig := Figure((7.2, 3.2))).subplots(1, 2)
+    for k, (outer, kept, _) in enumerate(_series(labels, factors[1:2])):
+        for name, rows, colour in _series(labels, factors[:1]):
+            own = curve[rows & kept]
+            reached = own.groupby("trial")["trial"].transform("size")
+            own = own[reached > reached.max() / 2]
+            keys = [own["trial"], *(labels.loc[own.index, name] for name in people)]
+            style = {
+                "color": colour,
+                "linestyle": _DASHES[k % 4],
+                "marker": "." * (len(set(keys[0])) < 2),
+            }
+            for ax, measure in zip(panels, ("complexity", "reward"), strict=True):
+                if measure in own:
+                    mean = own[measure].groupby(keys, observed=True).mean().groupby(level=0).mean()
+                    ax.plot(mean, label=", ".join(filter(None, [name, outer])), **style)
+                ax.set(xlabel="Last trial of the window", ylabel=axes[measure])
+    return _legend(fig, panels[0])

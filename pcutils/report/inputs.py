@@ -25,7 +25,14 @@ def default_state(table: pd.DataFrame, roles: Iterable[Hashable]) -> list[Hashab
 
 
 def default_conditions(trials: Trials) -> list[Hashable]:
-    """Give the grouping columns named like conditions, or else the last that is not a block."""
+    """Give the grouping columns that are neither people nor blocks, if they are fully crossed.
+
+    Otherwise give one: a column named like a condition, or the last, or failing those a block.
+    """
     rest = [name for name in trials.groups if name not in [*trials.participant, SOURCE]]
-    rest.sort(key=lambda name: not named(BLOCK, [name]))
-    return named(CONDITION, rest) or rest[-1:]
+    factors = [name for name in rest if not named(BLOCK, [name])]
+    levels = trials.groups[factors].nunique()
+    varied = list(levels.index[levels > 1])
+    if varied and len(trials.groups[varied].drop_duplicates()) == levels.prod():
+        return varied
+    return named(CONDITION, rest)[:1] or (varied or factors or rest)[-1:]

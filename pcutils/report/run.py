@@ -3,19 +3,20 @@
 import hashlib
 import itertools
 import os
+import re
 import sys
 import tempfile
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
+import jinja2
 import nbformat
 import papermill
 from jupyter_client.kernelspec import KernelSpec
 from jupyter_client.manager import AsyncKernelManager
 from nbformat import NotebookNode
 
-from pcutils.report.outputs import SIGNATURES, check_replaceable, page
+from pcutils.report.outputs import SIGNATURES, check_replaceable
 
 
 class _OwnInterpreter(AsyncKernelManager):
@@ -28,28 +29,36 @@ class _OwnInterpreter(AsyncKernelManager):
         return KernelSpec(argv=launch, language="python", env=settings)
 
 
-def check_folder(out: Path, inputs: list[str]) -> None:
+def check_folder(out: Path, inputs: list[str], fit: bool) -> None:
     """Refuse a folder in which the report would overwrite an input, or anything it didn't write."""
     if out.exists() and not out.is_dir():
         raise ValueError(f"--out must be a folder, and {out} is a file.")
-    for name in SIGNATURES:
-        if not (target := out / name).exists():
-            continue
-        if any(target.samefile(path) for path in inputs):
+    for target in (out / name for name in SIGNATURES if fit or name != "fits.csv"):
+        if target.exists() and any(target.samefile(path) for path in inputs):
             raise ValueError(f"The report would overwrite its input {target}. Use another --out.")
-        check_replaceable(target, name)
+        check_replaceable(target)
 
 
-def run(parameters: dict[str, Any], out: Path) -> list[Path]:
-    """Write ``report.html``, ``summary.csv`` and the notebook into `out`, and give their paths."""
-    template = files(__package__).joinpath("report.ipynb").read_text("utf-8")
+def notebook_for(options: dict[str, Any]) -> NotebookNode:
+    """Write out the calls that the command's options stand for."""
+    templates = jinja2.Environment(loader=jinja2.PackageLoader(__package__, ""), trim_blocks=True)
+    templates.filters["literal"] = repr
+    script = templates.get_template("notebook.py.jinja").render(options)
+    _, *parts = re.split(r"(?m)^# %% (\w+)\n", script)
+    new = {"code": nbformat.v4.new_code_cell, "markdown": nbformat.v4.new_markdown_cell}
+    cells = [new[kind](text.strip()) for kind, text in zip(parts[::2], parts[1::2], strict=True)]
+    kernel = {"name": "python3", "display_name": "Python 3", "language": "python"}
+    return nbformat.v4.new_notebook(cells=cells, metadata={"kernelspec": kernel})
+
+
+def run(options: dict[str, Any], out: Path) -> list[Path]:
+    """Write the report's files into `out`, and give their paths, the notebook's last."""
     out.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".unfinished-", dir=out.resolve()) as folder:
         try:
             notebook = papermill.execute_notebook(
-                nbformat.reads(template, as_version=4),
+                notebook_for(options),
                 None,
-                parameters,
                 cwd=folder,
                 progress_bar=sys.stderr.isatty(),
                 kernel_manager_class=_OwnInterpreter,
@@ -60,9 +69,9 @@ def run(parameters: dict[str, Any], out: Path) -> list[Path]:
         del notebook.metadata["papermill"]
         notebook.metadata["pcutils"] = {"cells": _fingerprint(notebook)}
         staged = Path(folder)
-        (staged / "report.html").write_text(page(notebook), "utf-8")
         nbformat.write(notebook, staged / "report.ipynb")
-        targets = {name: out / name for name in SIGNATURES} | {"report.ipynb": _free_name(out)}
+        targets = {name: out / name for name in SIGNATURES if (staged / name).exists()}
+        targets["report.ipynb"] = _free_name(out)
         return [(staged / name).replace(target) for name, target in targets.items()]
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -56,6 +56,13 @@ class Trials:
         if not self.participant:
             return np.zeros(len(self.groups), np.intp)
         return self.groups.groupby(self.participant, sort=False, observed=True).ngroup().to_numpy()
+
+    def labelled(self, measures: pd.DataFrame, group: Any = slice(None)) -> pd.DataFrame:
+        """Put each row's group labels before it. One named like a measure gets ``_group``."""
+        labels = self.groups.iloc[group].rename(
+            columns=lambda n: f"{n}_group" if n in measures else n
+        )
+        return pd.concat([labels.set_axis(measures.index), measures], axis=1)
 
     def require_order(self) -> None:
         """Ask, if the table leaves the order of its trials in doubt."""

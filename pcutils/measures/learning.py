@@ -1,0 +1,97 @@
+"""Follow a policy through a block, in a sliding window."""
+
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.lib.stride_tricks import sliding_window_view
+
+from pcutils.complexity import from_counts
+from pcutils.theory.checks import check_count
+from pcutils.trials.checked import Trials
+from pcutils.trials.counts import tally
+from pcutils.trials.reader import Columns, as_trials
+
+
+def learning_curve(
+    trials: pd.DataFrame | Trials,
+    state: Columns = "state",
+    action: Hashable = "action",
+    reward: Hashable = "reward",
+    by: Columns = None,
+    missed: Any = None,
+    *,
+    window: int | None = None,
+    step: int | None = None,
+    estimator: str = "jackknife",
+    unit: str = "bits",
+    **reading: Any,
+) -> pd.DataFrame:
+    """Measure complexity and reward against trial, in each group.
+
+    Parameters
+    ----------
+    trials, state, action, reward, by, missed, **reading
+        As in `check_trials`.
+    window, step : int, optional
+        The trials in a window, misses included, and between one window and the next. By default a
+        window has four trials for each state of a typical group, and at least 10 or a twentieth
+        of that group; the step is a quarter of it. A shorter group is one window.
+    estimator, unit
+        As in `summarize`.
+
+    Returns
+    -------
+    pandas.DataFrame
+        One row per group and window: the `by` columns, ``trial`` (the window's last, from 1),
+        ``n_trials`` (answered), ``complexity`` in `unit`, and mean ``reward`` and ``rt``.
+
+    Examples
+    --------
+    >>> trials = pd.DataFrame({"state": list("xyxyxyxy"), "action": list("fffffjfj")})
+    >>> learning_curve(trials, reward=None, window=4, step=4, estimator="plugin")
+       trial  n_trials  complexity
+    0      4         4         0.0
+    1      8         4         1.0
+    """
+    used = as_trials(
+        trials, state=state, action=action, reward=reward, by=by, missed=missed, **reading
+    )
+    used.require_order()
+    shown, batches = used.shown, tally(used)
+    if window is None:
+        n_states = np.concatenate([[b.counts.shape[1]] * len(b.groups) for b in batches])
+        window = int(max(10, 4 * np.median(n_states), np.median(np.bincount(shown.group)) / 20))
+    check_count(window, "window")
+    check_count(step := max(window // 4, 1) if step is None else step, "step")
+    members, place = (
+        pd.Series(shown.group).groupby(shown.group).indices,
+        shown.answered.cumsum() - 1,
+    )
+    given = {name: x for name, x in (("reward", used.reward), ("rt", used.rt)) if x is not None}
+    pieces = []
+    for batch in batches:
+        shape, size = batch.counts.shape[1:], batch.counts[0].size
+        for g, states, actions in zip(batch.groups, batch.states, batch.actions, strict=True):
+            own, answered = place[members[g]], shown.answered[members[g]]
+            cell = np.searchsorted(states, used.state.codes[own]) * shape[1]
+            cell += np.searchsorted(actions, used.action.codes[own])
+            every = sliding_window_view(np.arange(len(own)), min(window, len(own)))[::step]
+            for rows in np.array_split(every, 1 + len(every) * (window + size) // 1_000_000):
+                key = (np.arange(len(rows))[:, None] * size + cell[rows])[answered[rows]]
+                counts = np.bincount(key, minlength=len(rows) * size).reshape(-1, *shape)
+                piece = {"group": np.full(len(rows), g), "trial": rows[:, -1] + 1}
+                piece["n_trials"] = counts.sum(axis=(1, 2))
+                piece["complexity"] = from_counts(counts, estimator, unit)
+                for name, values in given.items():
+                    known = answered[rows] & ~np.isnan(x := values[own[rows]])
+                    piece[name] = x.sum(1, where=known) / np.where(
+                        known.any(1), known.sum(1), np.nan
+                    )
+                pieces.append(piece)
+    curve = pd.DataFrame({name: np.concatenate([p[name] for p in pieces]) for name in pieces[0]})
+    curve = curve.sort_values("group", kind="stable", ignore_index=True)
+    result = used.labelled(curve.drop(columns="group"), curve["group"])
+    result.attrs = {"window": window, "unit": unit}
+    return result

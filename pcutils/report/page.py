@@ -1,0 +1,83 @@
+"""Lay out a report's results as one page. The template escapes all text, so none becomes markup."""
+
+import base64
+import os
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import jinja2
+import matplotlib.pyplot as plt
+import pandas as pd
+from IPython import get_ipython
+from matplotlib.figure import Figure
+
+from pcutils import book
+from pcutils.models import compare
+from pcutils.report import figures, outputs
+from pcutils.stats import format_p
+from pcutils.trials.checked import Trials
+from pcutils.trials.names import listing
+
+Result: TypeAlias = pd.DataFrame | ValueError
+
+
+def write(
+    folder: str | os.PathLike[str],
+    trials: Trials,
+    summary: pd.DataFrame,
+    means: pd.DataFrame | None,
+    tests: Result,
+    curve: Result,
+    bias: Result,
+    fits: pd.DataFrame | None,
+) -> dict[str, Figure]:
+    """Write ``report.html``, ``summary.csv``, each figure as SVG and PDF, and any ``fits.csv``.
+
+    The results are those of `summarize`, `condition_means`, `compare_conditions`, `learning_curve`,
+    `frequency_bias` and `fit`, or the error that says why there is none. Returns the figures.
+    """
+    results = {"tests": tests, "curve": curve, "bias": bias}
+    reasons = {name: str(r) for name, r in results.items() if isinstance(r, ValueError)}
+    book.setup()
+    files = {"summary.csv": outputs.inert_csv(summary)}
+    with plt.rc_context({"text.parse_math": False, "pdf.fonttype": 42, "svg.hashsalt": "report"}):
+        drawn = figures.draw(trials, summary, means, None if "curve" in reasons else curve)
+        for name, fig in drawn.items():
+            files |= {f"{name}.{kind}": outputs.vector(fig, kind) for kind in ("svg", "pdf")}
+            if get_ipython():
+                book.figure(fig, f"`{name}.pdf`", f"The report's figure of {name}.")
+    if fits is not None:
+        files["fits.csv"] = outputs.inert_csv(fits)
+        parameters = fits.loc[:, "at_bound":].iloc[:, 1:].groupby(fits["model"], sort=False)
+        results["ranking"] = compare(fits).astype({"n_parameters": int}).reset_index()
+        results["medians"] = parameters.median().T.reset_index(names="parameter")
+
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, ""),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    templates.filters |= {"f": format, "p": format_p, "listing": listing, "grid": _grid}
+    page = templates.get_template("page.html").render(
+        {"ranking": None} | results,
+        trials=trials,
+        summary=summary,
+        answered=summary[summary["n_trials"] > 0],
+        reasons=reasons,
+        images={name: base64.b64encode(files[f"{name}.svg"]).decode() for name in drawn},
+        version=version("pcutils"),
+    )
+    outputs.save(Path(folder), files | {"report.html": page.encode()})
+    return drawn
+
+
+def _grid(frame: pd.DataFrame) -> str:
+    """Write a table as escaped HTML, without its index or any column that is empty."""
+    formats: dict[Any, Any] = dict.fromkeys(["df", "df1", "df2"], "{:.1f}".format)
+    formats |= dict.fromkeys(["p", "p_shuffle"], lambda p: format_p(p).strip("p= "))
+    shown = frame.loc[:, (frame.notna() & frame.ne("")).any()]
+    numbers = {name: f for name, f in formats.items() if name in shown.select_dtypes(float)}
+    return shown.to_html(
+        index=False, border=0, na_rep="", float_format="{:z.3f}".format, formatters=numbers
+    )
