@@ -10,11 +10,11 @@ import nbformat
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
+from bs4 import BeautifulSoup
 
-from pcutils import check_trials, cli, read_trials, summarize
+from pcutils import check_trials, cli, compare_conditions, read_trials, summarize
 from pcutils.report import inputs, outputs, run
-from pcutils.report.conditions import compare_conditions
+from tests.learners import learners
 
 ROLES = ["--state", "cue", "--action", "key", "--reward", "outcome"]
 PEOPLE = ["=1+1", "<script>alert(1)</script>", "007", "Zoë", "@x", "-2"]
@@ -73,26 +73,26 @@ def report(tmp_path_factory):
 
 
 def test_the_summary_is_the_librarys_and_holds_no_formula(report):
-    written = pd.read_csv(report / "summary.csv", dtype={"Subject": str})
+    written = pd.read_csv(report / "summary.csv", dtype={"Subject": str, "gap_note": str})
     expected = summarize(
         *(experiment(), "cue", "key", "outcome", ["pace", "Subject"], -1),
         **{"rt": "time", "correct": "answer", "rewards": {"win": 1, "lose": 0}, "where": "trial>0"},
     )
+    written = written.fillna({"gap_note": ""})
     pd.testing.assert_frame_equal(written.iloc[:, 2:], expected.iloc[:, 2:], check_dtype=False)
     assert set(written["Subject"]) == {"'=1+1", "'@x", *PEOPLE[1:4], "-2"}
 
 
 def test_the_page_is_complete_self_contained_and_inert(report):
-    page = (report / "report.html").read_text("utf-8")
+    page = " ".join((report / "report.html").read_text("utf-8").split())
     assert "<script" not in page and "&lt;script&gt;alert(1)" in page
     addresses = re.findall(r'<[^>]*(?:src|href)="([^"]*)', page)
-    assert len(addresses) == 3 and all(address.startswith("data:") for address in addresses)
+    assert len(addresses) == 5 and all(address.startswith("data:") for address in addresses)
     assert str(report.parent) not in page
     for words in [
         "516 answered trials in 12 groups, leaving out 12",
         "filtered out by trial &gt; 0",
-        "linear mixed models",
-        "conditional logistic regression",
+        "Complexity differs with pace",
         "rlwm_free",
         "Rigoux, L.",
     ]:
@@ -100,10 +100,10 @@ def test_the_page_is_complete_self_contained_and_inert(report):
 
 
 def test_an_edited_notebook_is_kept_and_an_unedited_one_is_replaced(report, tmp_path):
-    names = {"report.html", "summary.csv", "report.ipynb", "report-2.ipynb"}
+    names = {*outputs.SIGNATURES, "report.ipynb", "report-2.ipynb"}
     assert {path.name for path in report.iterdir()} == names
     assert (report / "report.ipynb").read_text() == "my work"
-    run.check_folder(report, [])
+    run.check_folder(report, [], fit=True)
     notebook = nbformat.read(report / "report-2.ipynb", 4)
     nbformat.write(notebook, tmp_path / "report.ipynb")
     assert run._free_name(tmp_path).name == "report.ipynb"
@@ -112,10 +112,95 @@ def test_an_edited_notebook_is_kept_and_an_unedited_one_is_replaced(report, tmp_
     assert run._free_name(tmp_path).name == "report-2.ipynb"
 
 
+def test_the_fits_and_figures_are_saved(report):
+    fits = pd.read_csv(report / "fits.csv")
+    assert fits.groupby("model")["participant"].nunique().tolist() == [6] * 6
+    assert fits.query("model == 'rl'")[["beta", "alpha"]].notna().all(axis=None)
+    for name in outputs.FIGURES:
+        drawing = (report / f"{name}.svg").read_text("utf-8")
+        assert "<path" in drawing and "<image" not in drawing and "<script" not in drawing
+        assert (report / f"{name}.pdf").read_bytes().startswith(b"%PDF")
+
+
+def options_for(tmp_path, table, options):
+    table.to_csv(tmp_path / "trials.csv", index=False)
+    words = ["report", str(tmp_path / "trials.csv"), *shlex.split(options), "--out", "unused"]
+    parsed = vars(cli._parser().parse_args(words))
+    del parsed["out"]
+    return cli._checked(parsed)
+
+
+@pytest.fixture
+def page_for(tmp_path, monkeypatch):
+    """Run the notebook's code as a user would, and give the text of the page that it writes."""
+    monkeypatch.chdir(tmp_path)
+
+    def write(table, options):
+        notebook = run.notebook_for(options_for(tmp_path, table, options))
+        exec("\n".join(cell.source for cell in notebook.cells if cell.cell_type == "code"), {})
+        page = BeautifulSoup((tmp_path / "report.html").read_text("utf-8"), "html.parser")
+        text = " ".join(page.main.text.split())
+        assert not re.search(r"\b(nan|NaN|None)\b", text)
+        return text
+
+    return write
+
+
+PLAIN = "--state state --action action --reward reward"
+
+
+@pytest.mark.parametrize("better, sign", [("control", "-"), ("patient", "+")])
+def test_the_findings_follow_the_data_in_a_mixed_design(page_for, better, sign):
+    groups = {
+        name: learners(
+            [np.eye(3), np.eye(3)[:2]], n_people=10, beta=2 + 4 * (name == better), seed=i
+        )
+        for i, name in enumerate(["control", "patient"])
+    }
+    table = (
+        pd.concat(groups, names=["group"]).reset_index("group").rename(columns={"block": "load"})
+    )
+    table["participant"] = table["group"] + table["participant"].astype(str)
+    options = "--by participant --condition group load --estimator hutter --unit nats"
+    found = page_for(table, f"{PLAIN} {options}").partition("What was read")[0]
+    tests = compare_conditions(
+        table, by="participant", conditions=["group", "load"], estimator="hutter", unit="nats"
+    )
+    difference = tests.set_index(["measure", "term"]).loc["complexity", "group: patient - control"]
+    assert f"patient minus control is {sign}{abs(difference['difference']):.3f} nats" in found
+    assert "interaction of group and load" in found
+
+
+@pytest.mark.parametrize(
+    "change, options, words",
+    [
+        (lambda t: t, "", "Not compared"),
+        (lambda t: t.assign(state=1), "--by participant block", "only one state"),
+        (lambda t: t.assign(reward=1), "--by participant block", "Compared within"),
+        (lambda t: t.query("participant == 1"), "--by participant block", "1 participant."),
+        (lambda t: t.sort_values("state"), "--by participant", "Not drawn"),
+        (
+            lambda t: t.assign(action=t.action.where(t.participant > 1)),
+            "--by participant block",
+            "Missed trials: 120",
+        ),
+        (
+            lambda t: t.assign(reward=t.reward.where(t.trial > 1)),
+            "--rewards empty=nan",
+            "with no reward",
+        ),
+    ],
+)
+def test_awkward_designs_still_give_a_page(page_for, change, options, words):
+    assert words in page_for(change(learners()), f"{PLAIN} {options}")
+
+
 def test_a_failed_run_leaves_earlier_results(tmp_path):
+    options = options_for(tmp_path, learners(), PLAIN)
+    (tmp_path / "trials.csv").unlink()
     (tmp_path / "summary.csv").write_text("earlier")
     with pytest.raises(RuntimeError, match="FileNotFoundError"):
-        run.run({"files": [str(tmp_path / "gone.csv")]}, tmp_path)
+        run.run(options, tmp_path)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
 
 
@@ -141,23 +226,25 @@ def test_bad_input_stops_before_anything_is_written(tmp_path, capsys, name, opti
     assert [file.read_bytes() for file in tmp_path.iterdir()] == [before]
 
 
-def test_another_programs_summary_is_not_overwritten(tmp_path):
-    (tmp_path / "summary.csv").write_text("age,mean\n")
+@pytest.mark.parametrize("name", ["summary.csv", "fits.csv", "gap.svg", "conditions.pdf"])
+def test_another_programs_file_is_not_overwritten(tmp_path, name):
+    (tmp_path / name).write_text("participant,model,response\n")
     with pytest.raises(ValueError, match="not as a report left it"):
-        run.check_folder(tmp_path, [])
+        run.check_folder(tmp_path, [], fit=True)
     with pytest.raises(ValueError, match="not as a report left it"):
-        outputs.write_summary(pd.DataFrame(), tmp_path / "summary.csv")
+        outputs.save(tmp_path, {"report.html": b"", name: b""})
+    assert [path.name for path in tmp_path.iterdir()] == [name]
 
 
 def test_every_example_in_the_help_parses():
     examples = re.findall(r"pcutils (report .*)", cli._EXAMPLES.replace("\\\n", ""))
-    assert [cli._parser().parse_args(shlex.split(e)).out.name for e in examples] == ["results"] * 3
+    assert [cli._parser().parse_args(shlex.split(e)).out.name for e in examples] == ["results"] * 4
 
 
 @pytest.mark.parametrize("label", ["=A1", "+1+1", "-1+A1", "@SUM(1)", "\t=A1"])
-def test_formulas_are_defused_in_cells_and_headers(tmp_path, label):
-    outputs.write_summary(pd.DataFrame({label: [label], "gap": [-0.5]}), tmp_path / "s.csv")
-    rows = list(csv.reader((tmp_path / "s.csv").read_text().splitlines()))
+def test_formulas_are_defused_in_cells_and_headers(label):
+    text = outputs.inert_csv(pd.DataFrame({label: [label], "gap": [-0.5]})).decode()
+    rows = list(csv.reader(text.splitlines()))
     assert rows == [[f"'{label}", "gap"], [f"'{label}", "-0.5"]]
 
 
@@ -210,25 +297,3 @@ def test_who_and_what_is_compared(by, participant, condition):
     trials = check_trials(table, by=by.split())
     assert trials.participant == ([participant] if participant else [])
     assert inputs.default_conditions(trials) == [condition]
-
-
-def blocks(within):
-    rng = np.random.default_rng(0)
-    who = np.arange(48) // 6
-    condition = np.arange(48) % 2 if within else who % 2
-    complexity = rng.normal(size=8)[who] + 0.3 * condition + rng.normal(0, 0.3, 48)
-    return pd.DataFrame({"who": who, "c": condition, "complexity": complexity, "n_trials": 9})
-
-
-@pytest.mark.parametrize("within, test", [(True, stats.ttest_rel), (False, stats.ttest_ind)])
-def test_two_conditions_give_the_classical_test_of_participants_means(within, test):
-    summary = blocks(within).assign(reward=1.0)
-    result = compare_conditions(summary, "who", "c")
-    means = summary.groupby(["c", "who"])["complexity"].mean()
-    expected = test(means[1], means[0])
-    assert result.loc[0, ["df", "p", "low", "high"]].tolist() == pytest.approx(
-        [expected.df, expected.pvalue, *expected.confidence_interval()], rel=1e-3
-    )
-    assert result.attrs["skipped"] == [
-        "reward is not compared. It does not vary between participants."
-    ]

@@ -36,8 +36,8 @@ def learning_curve(
         As in `check_trials`.
     window, step : int, optional
         The trials in a window, misses included, and between one window and the next. By default a
-        window has four trials for each state of a typical group, and at least 10 or a twentieth
-        of that group; the step is a quarter of it. A shorter group is one window.
+        group's window has about four trials for each of its states, and at least 8 or a twentieth
+        of a typical group; the step is a quarter of a typical one. A shorter group is one window.
     estimator, unit
         As in `summarize`.
 
@@ -60,11 +60,13 @@ def learning_curve(
     )
     used.require_order()
     shown, batches = used.shown, tally(used)
-    if window is None:
-        n_states = np.concatenate([[b.counts.shape[1]] * len(b.groups) for b in batches])
-        window = int(max(10, 4 * np.median(n_states), np.median(np.bincount(shown.group)) / 20))
-    check_count(window, "window")
-    check_count(step := max(window // 4, 1) if step is None else step, "step")
+    least = max(8, np.median(np.bincount(shown.group)) / 20)
+    n_states = np.concatenate([[b.counts.shape[1]] * len(b.groups) for b in batches])
+    if window is not None:
+        check_count(window, "window")
+    if step is None:
+        step = max(int(window or max(least, 4 * np.median(n_states))) // 4, 1)
+    check_count(step, "step")
     members, place = (
         pd.Series(shown.group).groupby(shown.group).indices,
         shown.answered.cumsum() - 1,
@@ -73,12 +75,14 @@ def learning_curve(
     pieces = []
     for batch in batches:
         shape, size = batch.counts.shape[1:], batch.counts[0].size
+        # A multiple of the step, so that all groups' windows end on the same trials.
+        length = window or step * int(np.ceil(max(least, 4 * shape[0]) / step))
         for g, states, actions in zip(batch.groups, batch.states, batch.actions, strict=True):
             own, answered = place[members[g]], shown.answered[members[g]]
             cell = np.searchsorted(states, used.state.codes[own]) * shape[1]
             cell += np.searchsorted(actions, used.action.codes[own])
-            every = sliding_window_view(np.arange(len(own)), min(window, len(own)))[::step]
-            for rows in np.array_split(every, 1 + len(every) * (window + size) // 1_000_000):
+            every = sliding_window_view(np.arange(len(own)), min(length, len(own)))[::step]
+            for rows in np.array_split(every, 1 + len(every) * (length + size) // 1_000_000):
                 key = (np.arange(len(rows))[:, None] * size + cell[rows])[answered[rows]]
                 counts = np.bincount(key, minlength=len(rows) * size).reshape(-1, *shape)
                 piece = {"group": np.full(len(rows), g), "trial": rows[:, -1] + 1}
@@ -92,6 +96,4 @@ def learning_curve(
                 pieces.append(piece)
     curve = pd.DataFrame({name: np.concatenate([p[name] for p in pieces]) for name in pieces[0]})
     curve = curve.sort_values("group", kind="stable", ignore_index=True)
-    result = used.labelled(curve.drop(columns="group"), curve["group"])
-    result.attrs = {"window": window, "unit": unit}
-    return result
+    return used.labelled(curve.drop(columns="group"), curve["group"])

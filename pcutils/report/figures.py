@@ -19,7 +19,7 @@ _MOST_DOTS = 5_000  # Beyond this, dots are drawn as an image within the vector 
 def draw(trials: Trials, summary: pd.DataFrame, means: Any, curve: Any) -> dict[str, Figure]:
     """Draw each figure that the results allow. `means` and `curve` may be None."""
     axes = {"complexity": f"Policy complexity ({summary.attrs['unit']})", "reward": "Mean reward"}
-    axes |= {"gap": "Gap below the frontier (reward)", "rt": "Mean response time"}
+    axes |= {"gap": "Gap (reward per trial)", "rt": "Mean response time"}
     factors = [] if means is None else means.attrs["conditions"]
     factors = sorted(factors, key=lambda name: -trials.groups[name].nunique())
     drawn = {} if means is None else {"conditions": _conditions(means, factors, axes)}
@@ -40,16 +40,30 @@ def _series(labels: pd.DataFrame, factors: list[Any]) -> list[tuple[str, np.ndar
     series = []
     for cell, colour in zip(cells, few if len(cells) < 5 else shades(len(cells)), strict=False):
         levels = list(zip(coded, cell, strict=True))
-        name = ", ".join(f"{f.name}: {f.texts[i]}"[:30] for f, i in levels).lstrip("_")
+        name = ", ".join(_level(factor, i) for factor, i in levels)
         rows = np.all([np.ones(len(labels), bool), *(f.codes == i for f, i in levels)], axis=0)
         series.append((name, rows, colour))
     return series
 
 
+def _title(name: Any) -> str:
+    words = str(name).replace("_", " ").strip()[:40]
+    return words[:1].upper() + words[1:]
+
+
+def _level(factor: Labels, i: int) -> str:
+    """Name a level. A word explains itself, but a number or a code needs its factor."""
+    text = factor.texts[i][:30]
+    return text if text[:3].isalpha() and len(text) > 3 else f"{_title(factor.name)} {text}"
+
+
 def _legend(fig: Figure, ax: Axes) -> Figure:
     if 1 < len(names := (entries := ax.get_legend_handles_labels())[1]) <= 16:
         fig.legend(
-            *entries, loc="outside upper center", ncols=min(5, 90 // (max(map(len, names)) + 6))
+            *entries,
+            columnspacing=1,
+            loc="outside upper center",
+            ncols=min(7, 120 // (max(map(len, names)) + 7)),
         )
     return fig
 
@@ -74,7 +88,7 @@ def _conditions(means: pd.DataFrame, factors: list[Any], axes: dict[str, str]) -
             ax.errorbar(cell.index + shift * 0.6 / len(series), middle, margin, **style)
         tilt = {"rotation": 40, "ha": "right"} if sum(map(len, x.texts)) > 22 else {}
         ax.set_xticks(range(len(x.texts)), [text[:20] for text in x.texts], **tilt)
-        ax.set(xlabel=str(x.name)[:40], ylabel=axes[measure], xlim=(-0.5, len(x.texts) - 0.5))
+        ax.set(xlabel=_title(x.name), ylabel=axes[measure], xlim=(-0.5, len(x.texts) - 0.5))
         ax.set_title(letter, loc="left", weight="bold")
     return _legend(fig, panels[0])
 
@@ -82,7 +96,8 @@ def _conditions(means: pd.DataFrame, factors: list[Any], axes: dict[str, str]) -
 def _intervals(summary: pd.DataFrame, axes: dict[str, str]) -> Figure:
     """Draw every group's complexity and its interval, in rising order."""
     ranked = summary.dropna(subset="complexity").sort_values("complexity", ignore_index=True)
-    rank, many = ranked.index + 1, {"rasterized": len(ranked) > _MOST_DOTS}
+    rank = ranked.index + 1
+    many: Any = {"rasterized": len(ranked) > _MOST_DOTS}
     ax = (fig := Figure((7.2, 2.8))).subplots()
     ax.vlines(rank, ranked["complexity_low"], ranked["complexity_high"], "#DDDDDD", **many)
     clear = ranked["p_shuffle"] <= 0.05
@@ -97,7 +112,10 @@ def _intervals(summary: pd.DataFrame, axes: dict[str, str]) -> Figure:
 def _gaps(summary: pd.DataFrame, series: list[Any], axes: dict[str, str]) -> Figure:
     """Draw how far each group is below its own frontier, or the range in which that lies."""
     ax = (fig := Figure((7.2, 3))).subplots()
-    many = {"rasterized": len(summary) > _MOST_DOTS, "alpha": 0.5 if len(summary) > 60 else 0.9}
+    many: Any = {
+        "rasterized": len(summary) > _MOST_DOTS,
+        "alpha": 0.5 if len(summary) > 60 else 0.9,
+    }
     for name, rows, colour in series:
         own = summary[rows]
         ax.vlines(own["complexity"], own["gap_min"], own["gap_max"], colour, linewidth=0.6, **many)
@@ -106,7 +124,6 @@ def _gaps(summary: pd.DataFrame, series: list[Any], axes: dict[str, str]) -> Fig
     ax.plot(flagged["complexity"], flagged["gap_max"], "^", color="black", fillstyle="none")
     ax.axhline(0, color=COLOURS["frontier"], linewidth=0.8)
     ax.set(xlabel=axes["complexity"], ylabel=axes["gap"])
-    ax.invert_yaxis()
     return _legend(fig, ax)
 
 
@@ -115,20 +132,19 @@ def _learning(
 ) -> Figure:
     """Draw the mean curve of each condition, as far as half of its groups go."""
     panels = (fig := Figure((7.2, 3.2))).subplots(1, 2)
-    for k, (outer, kept, _) in enumerate(_series(labels, factors[1:2])):
-        for name, rows, colour in _series(labels, factors[:1]):
+    inner, outer = _series(labels, factors[:1]), _series(labels, factors[1:2])
+    for name, _, colour in inner:
+        panels[0].plot([], color=colour, label=name)
+    for k, (name, kept, _) in enumerate(outer):
+        panels[0].plot([], color="black", linestyle=_DASHES[k % 4], label=name)
+        for _, rows, colour in inner:
             own = curve[rows & kept]
             reached = own.groupby("trial")["trial"].transform("size")
             own = own[reached > reached.max() / 2]
             keys = [own["trial"], *(labels.loc[own.index, name] for name in people)]
-            style = {
-                "color": colour,
-                "linestyle": _DASHES[k % 4],
-                "marker": "." * (len(set(keys[0])) < 2),
-            }
             for ax, measure in zip(panels, ("complexity", "reward"), strict=True):
                 if measure in own:
                     mean = own[measure].groupby(keys, observed=True).mean().groupby(level=0).mean()
-                    ax.plot(mean, label=", ".join(filter(None, [name, outer])), **style)
+                    ax.plot(mean, color=colour, linestyle=_DASHES[k % 4], marker=".", markersize=3)
                 ax.set(xlabel="Last trial of the window", ylabel=axes[measure])
     return _legend(fig, panels[0])
