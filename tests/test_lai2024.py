@@ -50,3 +50,25 @@ def test_matched_agents_have_the_complexity_asked_for_and_differ_in_bias(simulat
         assert np.allclose(agents.loc["Q1", "complexity"], bits)
         bias = agents.loc["Q2"].eval("S2_A1 - S2_A3")
         assert (bias > 0).all() if rule == "Compression" else np.allclose(bias, 0)
+
+
+def test_set_size_biases_on_blocks_worked_by_hand():
+    blocks = {  # Each state's correct action, and the actions chosen in it.
+        1: [(1, [1]), (1, [2]), (1, [1]), (3, [1, 1, 2, None])],  # A1 is common
+        2: [(2, [3, 2]), (3, [1, 2, 2, 2])],  # each state's common action is the other's
+        3: [(3, [2]), (2, [1]), (2, [1]), (3, [2, 1])],  # a tie, so A2 is common
+        4: [(1, [2]), (2, [1]), (3, [1])],  # no action is common
+        5: [(1, [2]), (1, [3])],  # the common action is never wrong
+    }
+    trials = pd.DataFrame(
+        [
+            (1, block, len(states), state, correct, action)
+            for block, states in blocks.items()
+            for state, (correct, actions) in enumerate(states)
+            for action in actions
+        ],
+        columns=["participant", "block", "set_size", "state", "correct_action", "action"],
+    )
+    found = lai2024.set_size_biases(trials).set_index("block")[["common", "other", "bias"]]
+    expected = {1: [0.5, 0.25, 0.25], 2: [0.625, 0.125, 0.5], 3: [0.75, 0.25, 0.5]}
+    assert found.T.to_dict("list") == expected

@@ -8,9 +8,10 @@ import pytest
 from numpy.testing import assert_allclose
 
 from pcutils.data import results
-from pcutils.papers import liu2025_simulations as simulations
 from pcutils.theory.optimal import trace
 from pcutils.theory.subsampling import METHODS, proposal_probabilities, score
+from tools.files import RESULTS
+from tools.slow import _subsampling as simulations
 
 REFERENCE = Path(__file__).parents[2] / "shared" / "reference"
 needs_reference = pytest.mark.skipif(not REFERENCE.is_dir(), reason="no reference tables at hand")
@@ -45,12 +46,19 @@ def test_no_sampler_beats_the_best_set(curves):
     assert len(both) > 20_000 and lead.max() < 1e-4
 
 
+def test_the_check_passes_on_the_stored_tables_and_reads_all_four(monkeypatch):
+    load, read = results.load, []
+    monkeypatch.setattr(results, "load", lambda name: read.append(name) or load(name))
+    simulations.check()
+    assert set(read) == {path.name for path in RESULTS.glob("subsampling*")}
+
+
 @pytest.mark.parametrize("method", METHODS)
 def test_a_table_that_is_stale_for_one_method_is_caught(curves, method):
     stored = curves.query("task == 'experiment' and proposal == 'flat'")
     simulations.check_stored(stored, simulations.curve, ["method"])
     stale = stored.assign(reward=stored.reward + 1e-4 * (stored.method == method))
-    with pytest.raises(RuntimeError, match=f"'{method}'.* stale"):
+    with pytest.raises(SystemExit, match=f"'{method}'.* stale"):
         simulations.check_stored(stale, simulations.curve, ["method"])
 
 

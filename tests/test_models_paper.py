@@ -1,5 +1,7 @@
 """The published variant against the authors' stored fits, and our stored fits against the code."""
 
+from itertools import permutations
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,29 +10,29 @@ from scipy.special import expit
 from pcutils import compare, fit, load_tasks, simulate
 from pcutils.data import results
 from pcutils.data.lai2024_fits import load_stored_fits
-from pcutils.data.sources import is_simulated, local_folder
 from pcutils.models import trace
 from pcutils.papers import lai2024_models as paper
+from pcutils.papers.lai2024_models.default import rl_habit
+from pcutils.papers.lai2024_models.published import as_published, evaluate_published
+from tools.slow.fits_choices import TIED
 
 MODELS = list(paper.DEFAULT)
 NESTS = [("rl_1beta", "rl_6beta"), ("fixed_1beta", "fixed_6beta")]
 
 
-@pytest.fixture(scope="module")
-def trials():
-    if local_folder() is None or is_simulated():
-        pytest.skip("needs the authors' data in PCUTILS_DATA")
+@pytest.fixture
+def trials(real_data):
     return load_tasks()
 
 
-@pytest.fixture(scope="module")
-def stored(trials):
+@pytest.fixture
+def stored(real_data):
     return load_stored_fits()
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def at_stored(trials, stored):
-    return paper.evaluate_published(trials, stored)
+    return evaluate_published(trials, stored)
 
 
 @pytest.fixture(scope="module")
@@ -42,12 +44,11 @@ def wide(fits, column="log_posterior"):
     return fits.pivot(index="participant", columns="model", values=column)
 
 
-@pytest.mark.parametrize("column", ["log_likelihood", "log_posterior", "bic"])
-def test_published_variant_gives_the_stored_scores(stored, at_stored, column):
-    error = (wide(at_stored, column) - wide(stored, column)).abs()
-    same = (error < (2e-6 if column == "bic" else 1e-6)).sum()
-    assert same.drop("fixed_1beta").min() >= 196
-    assert same["fixed_1beta"] == 95
+def test_published_variant_gives_the_stored_scores(stored, at_stored):
+    for column, tolerance in {"log_likelihood": 1e-6, "log_posterior": 1e-6, "bic": 2e-6}.items():
+        same = ((wide(at_stored, column) - wide(stored, column)).abs() < tolerance).sum()
+        assert same.drop("fixed_1beta").min() >= 196, column
+        assert same["fixed_1beta"] == 95, column
 
 
 def test_pxp_is_the_stored_one(stored):
@@ -62,7 +63,7 @@ def test_our_fits_reach_the_authors(at_stored, fits):
 
 
 def test_stored_fits_are_scored_as_the_code_scores_them(trials, fits):
-    again = paper.evaluate_published(trials, fits["published"])
+    again = evaluate_published(trials, fits["published"])
     # A chaotic fit can depend on the last digit of the processor's arithmetic.
     assert ((wide(again) - wide(fits["published"])).abs() < 1e-6).mean().min() > 0.8
 
@@ -77,14 +78,20 @@ def test_fits_are_complete_and_no_model_is_worse_than_one_nested_in_it(fits):
     assert set(fits) == {"published", "default"}
     adaptive = [("fixed_1beta", name) for name in paper.ADAPTIVE]
     rivals = [("rl_1beta", "rl_sticky"), ("rlwm", "rlwm_free")]
-    for table, people, nests in [
+    for rows, people, nests in [
         (fits["published"], 200, NESTS),
         (fits["default"], 200, NESTS + adaptive),
         (results.load("fits_choices.csv"), 190, NESTS + adaptive + rivals),
     ]:
-        scores = wide(table)  # What the fit maximises: the likelihood, times any prior.
+        scores = wide(rows)  # What the fit maximises: the likelihood, times any prior.
         assert len(scores) == people and scores.notna().all(axis=None)
         assert all((scores[larger] >= scores[simple]).all() for simple, larger in nests)
+
+
+def test_fixed_is_nested_in_each_adaptive_model_and_they_are_not_in_each_other():
+    models = [paper.CHOICES[name] for name in ("fixed_1beta", *paper.ADAPTIVE)]
+    nested = [(a.name, b.name) for a, b in permutations(models, 2) if a.within(b)]
+    assert nested == [("fixed_1beta", name) for name in paper.ADAPTIVE]
 
 
 def test_published_preparation_on_a_small_table():
@@ -92,17 +99,17 @@ def test_published_preparation_on_a_small_table():
     block.loc[10, "rt"] = 4
     block = block.assign(participant=1, task=3, q1=1.0, q2=0.5, q3=0.0)
     both = pd.concat([block.assign(condition=c) for c in ("Q1", "Q2")], ignore_index=True)
-    first = paper.as_published(both, compression=True).groupby("condition").first()
+    first = as_published(both, compression=True).groupby("condition").first()
     assert list(first["skipped"]) == [2, 2]
     assert list(first["boost"]) == [0, 0.1]
     assert list(first["rho"]) == [0.5, 0.5]
     assert first.loc["Q1", "capacity_low"] == first.loc["Q2", "capacity_high"] > 0
-    assert paper.as_published(both, compression=False)["action"].count() == 22
+    assert as_published(both, compression=False)["action"].count() == 22
 
 
 def test_stored_fits_load_under_the_names_that_the_models_use(simulated_data):
     stored = load_stored_fits().query("participant <= 2")
-    scores = paper.evaluate_published(load_tasks().query("participant <= 2"), stored)
+    scores = evaluate_published(load_tasks().query("participant <= 2"), stored)
     named = stored.iloc[:, 6:].notna().sum(axis=1)
     assert list(scores["n_parameters"]) == list(named)
     assert np.isfinite(scores["bic"]).all()
@@ -125,13 +132,13 @@ def test_stored_scores_on_choices_cover_every_model():
     assert (counts == 30).all(axis=None)
     assert set(results.load("fits_choices.csv")["model"]) == set(paper.CHOICES)
     held_out = results.load("fits_held_out.csv")["model"].value_counts()
-    assert held_out.to_dict() == dict.fromkeys(paper.TIED, 3 * 190)
+    assert held_out.to_dict() == dict.fromkeys(TIED, 3 * 190)
 
 
 def test_habit_follows_its_equations():
     three = pd.DataFrame({"participant": 1, "block": 1, "state": [1, 2, 1], "action": [1, 2, 1]})
     values = {"beta": 2.0, "alpha": 0.5, "pull": 3.0, "alpha_habit": 0.2}
-    steps = trace(three.assign(reward=[1, 0, 1]), paper.rl_habit, values)
+    steps = trace(three.assign(reward=[1, 0, 1]), rl_habit, values)
     # The habits are (0.2, 0) after one trial and (0.16, 0.2) after two; Q(1, 1) is 0.5.
     np.testing.assert_allclose(steps["p1"], expit([0, 3 * 0.2, 2 * 0.5 + 3 * (0.16 - 0.2)]))
 
@@ -140,9 +147,7 @@ def test_stored_habit_fits_are_what_the_code_gives(trials):
     one = paper.with_blocks(trials.query("participant == 1"))
     own = "participant == 1 and model == 'rl_habit'"
     bic = results.load("fits_choices.csv").query(own)["bic"].item()
-    assert fit(one, paper.rl_habit)["bic"].item() == pytest.approx(bic, abs=0.01)
-    steps = trace(
-        one.query("task == 3"), paper.rl_habit, fit(one.query("task < 3"), paper.rl_habit)
-    )
+    assert fit(one, rl_habit)["bic"].item() == pytest.approx(bic, abs=0.01)
+    steps = trace(one.query("task == 3"), rl_habit, fit(one.query("task < 3"), rl_habit))
     held_out = results.load("fits_held_out.csv").query(f"{own} and task == 3")["log_likelihood"]
     assert steps["log_likelihood"].sum() == pytest.approx(held_out.item(), abs=0.05)

@@ -8,19 +8,11 @@ from numpy.testing import assert_allclose
 from pandas import DataFrame
 from scipy.special import rel_entr
 
-from pcutils import frontier, optimal_policy
+from pcutils import frontier, optimal_policy, reward_at
 from pcutils.papers.liu2025_tasks import experiment_table, random_table, sparse_table
 from pcutils.theory.consideration import best_sets
-from pcutils.theory.subsampling import (
-    METHODS,
-    PROPOSALS,
-    draw,
-    noisy_frontier,
-    reward_loss,
-    reward_within,
-    score,
-    subsample,
-)
+from pcutils.theory.subsampling import METHODS, PROPOSALS, draw, reward_within, score, subsample
+from tools.slow._subsampling import noisy_frontier
 
 Q = np.random.default_rng(3).random((4, 6)) ** 3
 P = np.array([0.4, 0.3, 0.2, 0.1])
@@ -84,7 +76,7 @@ def test_draws_without_replacement_follow_successive_sampling():
 
 def test_an_oracle_that_runs_out_of_actions_is_optimal():
     agents = subsample(sparse_table(), 7, BETAS, proposal="oracle")
-    assert_allclose(reward_loss(sparse_table(), agents), 0, atol=1e-10)
+    assert_allclose(agents.reward, reward_at(sparse_table(), agents.complexity), rtol=0, atol=1e-10)
 
 
 def test_one_action_earns_its_mean_reward():
@@ -131,9 +123,9 @@ def test_bad_input_is_named(changes, message):
 
 def test_noise_is_paid_on_the_true_rewards():
     q = experiment_table()
-    exact = noisy_frontier(q, 0, BETAS, runs=2)
+    exact = noisy_frontier(q, 0, BETAS, runs=2, seed=0)
     assert_allclose(exact[["beta", "complexity", "reward"]], frontier(q, betas=BETAS), atol=1e-12)
-    swamped = noisy_frontier(q, 1000, [5.0], runs=500).iloc[0]
+    swamped = noisy_frontier(q, 1000, np.array([5.0]), runs=500, seed=0).iloc[0]
     assert abs(swamped.reward - q.mean()) < 4 * swamped.reward_sem
 
 

@@ -17,7 +17,7 @@ from pcutils.book.scorecard import Scorecard
 from pcutils.book.style import COLOURS
 from pcutils.papers.lai2024 import CONDITIONS, task_of
 from pcutils.stats import TTest
-from pcutils.theory.optimal import frontier, optimal_policy, reward_at
+from pcutils.theory.optimal import frontier, optimal_policy
 
 #: Each measure's column, and its axis label.
 MEASURES = {
@@ -31,7 +31,7 @@ MEASURES = {
 Contrasts = Mapping[str, Mapping[str, str]]
 
 
-def draw_design(trials: pd.DataFrame) -> Figure:
+def draw_task(trials: pd.DataFrame) -> Figure:
     """Draw each condition's reward table, and the marginal of the best policy."""
     fig, axes = plt.subplots(1, 3, figsize=(8, 2.4), width_ratios=[1.1, 1.1, 1])
     marginals = []
@@ -78,13 +78,6 @@ def draw_frontiers(trials: pd.DataFrame, measures: pd.DataFrame) -> Figure:
         ax.set(xlabel=MEASURES["complexity"], ylabel=MEASURES["reward"], title=condition)
         ax.legend(loc="center right")
     return fig
-
-
-def shortfall(trials: pd.DataFrame, measures: pd.DataFrame, condition: str) -> pd.Series:
-    """Give how far each participant's reward per trial lies below the frontier."""
-    q, p_state = task_of(trials, condition)
-    points = measures.loc[condition]
-    return reward_at(q, points["complexity"], p_state) - points["reward"]
 
 
 def draw_measures(sources: Mapping[str, pd.DataFrame]) -> Figure:

@@ -51,9 +51,9 @@ def forest(effects: Mapping[str, Mapping[str, Any]], xlabel: str, ax: Axes | Non
 
 def state_action_grid(ax: Axes, values: ArrayLike, title: str, colour: str) -> None:
     """Draw a reward table or a policy, whose values lie from 0 to 1, as a labelled grid."""
-    table = np.asarray(values, dtype=float)
+    grid = np.asarray(values, dtype=float)
     sns.heatmap(
-        table.round(2),
+        grid.round(2),
         annot=True,
         fmt="g",
         cmap=sns.light_palette(colour, as_cmap=True),
@@ -61,8 +61,8 @@ def state_action_grid(ax: Axes, values: ArrayLike, title: str, colour: str) -> N
         vmax=1,
         cbar=False,
         linewidths=1,
-        xticklabels=[f"A{action + 1}" for action in range(table.shape[1])],
-        yticklabels=[f"S{state + 1}" for state in range(table.shape[0])],
+        xticklabels=[f"A{action + 1}" for action in range(grid.shape[1])],
+        yticklabels=[f"S{state + 1}" for state in range(grid.shape[0])],
         ax=ax,
     )
     ax.set(title=title, xlabel="Action", ylabel="State")

@@ -5,15 +5,8 @@ from pathlib import Path
 import pandas as pd
 from scipy.io import loadmat
 
+from pcutils.data.records import number_and_mark_misses
 from pcutils.data.sources import expect, read
-
-_LABELS = {
-    "block": "block",
-    "ns": "set_size",
-    "stimseq": "state",
-    "corAseq": "correct_action",
-    "choice": "action",
-}
 
 
 def load_collins2014() -> pd.DataFrame:
@@ -36,19 +29,15 @@ def _parse(path: Path) -> pd.DataFrame:
     raw = pd.DataFrame(content["expe_data"], columns=list(content["columns"]), dtype=float)
     expect("trials", len(raw), 46_676)
     expect("participants", raw["subno"].nunique(), 85)
-    if not raw["choice"].isin([-1, 1, 2, 3]).all():
-        raise ValueError("it has actions other than 1, 2, 3 and -1")
-    labels = raw[list(_LABELS)].astype(int).rename(columns=_LABELS)
-    participant = pd.factorize(raw["subno"])[0] + 1  # in place of the study's own codes
-    missed = labels["action"] == -1
-    trials = labels.assign(
-        participant=participant,
+    labels = raw[["block", "ns", "corAseq"]].astype(int)
+    trials = labels.set_axis(["block", "set_size", "correct_action"], axis=1).assign(
+        participant=pd.factorize(raw["subno"])[0] + 1,  # in place of the study's own codes
         group=raw["condition (HC=0,SZ=1)"].map({0: "control", 1: "patient"}),
-        trial=labels.groupby([participant, "block"]).cumcount() + 1,
-        action=labels["action"].mask(missed).astype("Int64"),
-        missed=missed,
-        reward=raw["rew"].mask(missed),
-        rt=1000 * raw["rt"].mask(missed),
+        state=raw["stimseq"],
+        action=raw["choice"],
     )
+    trials = number_and_mark_misses(trials, ["participant", "block"])
+    trials["reward"] = raw["rew"].mask(trials["missed"])
+    trials["rt"] = 1000 * raw["rt"].mask(trials["missed"])
     block = ["participant", "group", "block", "set_size"]
     return trials[[*block, "trial", "state", "correct_action", "action", "missed", "reward", "rt"]]

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.io import loadmat
 
+from pcutils.data.records import join_fields, number_and_mark_misses
 from pcutils.data.sources import expect, read
 
 
@@ -47,33 +48,10 @@ def _records(path: Path, count: int) -> list[dict[str, Any]]:
     return records
 
 
-def _columns(records: list[dict[str, Any]], **fields: str) -> pd.DataFrame:
-    """Join the records' fields as floats, since unsigned types in the files would wrap round."""
-    return pd.DataFrame(
-        {
-            column: np.concatenate([np.asarray(record[field], float) for record in records])
-            for column, field in fields.items()
-        }
-    )
-
-
-def _finish(trials: pd.DataFrame, block: list[str]) -> pd.DataFrame:
-    """Number each block's trials and mark the misses, which the files code as action -1."""
-    if not trials["action"].isin([-1, 1, 2, 3]).all():
-        raise ValueError("it has actions other than 1, 2, 3 and -1")
-    missed = trials["action"] == -1
-    return trials.assign(
-        trial=trials.groupby(block).cumcount() + 1,
-        state=trials["state"].astype(int),
-        action=trials["action"].mask(missed).astype("Int64"),
-        missed=missed,
-    )
-
-
 def _parse_tasks(path: Path) -> pd.DataFrame:
     tasks = [task for record in _records(path, 200) for task in record["exp"]]
     expect("tasks", len(tasks), 600)
-    trials = _columns(tasks, condition="cond", state="s", action="a", reward="r", rt="rt")
+    trials = join_fields(tasks, condition="cond", state="s", action="a", reward="r", rt="rt")
     expect("trials", len(trials), 120_000)
     owner = np.repeat(np.arange(600), [len(task["s"]) for task in tasks])
     trials["participant"], trials["task"] = owner // 3 + 1, owner % 3 + 1
@@ -87,16 +65,16 @@ def _parse_tasks(path: Path) -> pd.DataFrame:
     trials["condition"] = trials["condition"].map({1: "Q1", 2: "Q2"})
     block = ["participant", "task", "condition"]
     rest = ["trial", "state", "action", "missed", "reward", "rt", "q1", "q2", "q3", "duplicate"]
-    return _finish(trials, block)[block + rest]
+    return number_and_mark_misses(trials, block)[block + rest]
 
 
 def _parse_set_size(path: Path) -> pd.DataFrame:
     records = _records(path, 40)
-    labels = _columns(records, block="learningblock", set_size="ns", correct_action="corchoice")
-    responses = _columns(records, state="state", action="action", reward="reward", rt="rt")
+    labels = join_fields(records, block="learningblock", set_size="ns", correct_action="corchoice")
+    responses = join_fields(records, state="state", action="action", reward="reward", rt="rt")
     trials = labels.astype(int).join(responses)
     expect("trials", len(trials), 30_403)
     trials["participant"] = np.repeat(np.arange(1, 41), [len(r["state"]) for r in records])
     block = ["participant", "block"]
     rest = ["set_size", "trial", "state", "correct_action", "action", "missed", "reward", "rt"]
-    return _finish(trials, block)[block + rest]
+    return number_and_mark_misses(trials, block)[block + rest]

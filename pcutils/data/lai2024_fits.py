@@ -61,7 +61,7 @@ def load_stored_fits() -> pd.DataFrame:
 def _parse(path: Path) -> pd.DataFrame:
     file = loadmat(path, variable_names=["results", "bms_results"], simplify_cells=True)
     expect("models", len(file["results"]), len(STORED_MODELS))
-    tables = []
+    fits = []
     for model, fit, pxp in zip(
         STORED_MODELS, file["results"], file["bms_results"]["pxp"], strict=True
     ):
@@ -76,5 +76,5 @@ def _parse(path: Path) -> pd.DataFrame:
             "bic": fit["bic"],
             "pxp": pxp,
         }
-        tables.append(pd.DataFrame(scores).join(pd.DataFrame(fit["x"], columns=columns)))
-    return pd.concat(tables, ignore_index=True)
+        fits.append(pd.DataFrame(scores).join(pd.DataFrame(fit["x"], columns=columns)))
+    return pd.concat(fits, ignore_index=True)

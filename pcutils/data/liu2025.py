@@ -7,19 +7,11 @@ import numpy as np
 import pandas as pd
 from scipy.io import loadmat
 
+from pcutils.data.records import join_fields
 from pcutils.data.sources import expect, read
 
 # The paper excludes a participant who misses this many test trials, or more.
 _MISS_LIMIT = 20
-
-_FIELDS = {
-    "block": "block",
-    "deadline": "cond",
-    "state": "s",
-    "action": "a",
-    "reward": "r",
-    "rt": "rt",
-}
 
 
 def load_deadline(
@@ -81,12 +73,11 @@ def _parse(path: Path) -> pd.DataFrame:
 
 
 def _phase(records: list[dict[str, Any]], phase: str, length: int) -> pd.DataFrame:
-    """Join one phase's records as floats, since their types in the file vary by participant."""
+    """Check and join one phase's records."""
     expect("participants", len(records), 101)
     for record in records:
         expect(f"{phase} trials for one participant", len(record["s"]), length)
-    columns = {
-        column: np.concatenate([record[field] for record in records], dtype=float)
-        for column, field in _FIELDS.items()
-    }
-    return pd.DataFrame(columns).assign(participant=np.arange(1, 102).repeat(length), phase=phase)
+    trials = join_fields(
+        records, block="block", deadline="cond", state="s", action="a", reward="r", rt="rt"
+    )
+    return trials.assign(participant=np.arange(1, 102).repeat(length), phase=phase)

@@ -83,11 +83,8 @@ def rlwm(
     Both tables begin at ``start`` times the level to which working memory decays.
     """
     rest = 1 / block.n_actions
-    q, w, recalled = (
-        state_action_table(block, start * rest),
-        state_action_table(block, start * rest),
-        row(block, 0.0),
-    )
+    q, w = state_action_table(block, start * rest), state_action_table(block, start * rest)
+    recalled = row(block, 0.0)
     weight = wm_weight * min(wm_capacity / block.n_states, 1.0)  # Eq 34
     for t in range(block.n_trials):
         for s in states(block, t):
@@ -104,7 +101,6 @@ def rlwm(
                 w[s, a] += decay * (rest - w[s, a])  # Eq 30
 
 
-CAPACITY_RULE, VALUE_RULE, CAPACITY_VALUE_RULE = 1, 2, 3
 #: The rate of the running estimates of complexity and reward (Eqs 22 and 24).
 TRACKING = 0.01
 
@@ -118,21 +114,21 @@ def _actor_critic(
     alpha_beta: Any,
     capacity: Any,
     aspiration: Any,
-    rule: Any,
     xi: Any,
     rho: Any,
     min_policy: Any,
+    boost: Any,
 ) -> None:
     """Learn a policy that pays for departing from the marginal distribution of actions.
 
-    ``beta``, ``xi`` (nats) and ``rho`` are starting values. The cost treats a probability below
-    ``min_policy`` as ``min_policy``.
+    Beta adapts to whichever of ``capacity`` and ``aspiration`` is finite, or to both. ``beta``,
+    ``xi`` (nats) and ``rho`` are starting values. The cost treats a probability below
+    ``min_policy`` as ``min_policy``. ``boost`` is added to ``alpha_p``.
     """
-    theta, value, marginal = (
-        state_action_table(block, 0.0),
-        state_action_table(block, 0.0),
-        row(block, 1 / block.n_actions),
-    )
+    has_capacity, has_aspiration = math.isfinite(first(capacity)), math.isfinite(first(aspiration))
+    alpha_p = where(alpha_p + boost > 1, 0.99, alpha_p + boost)
+    theta, value = state_action_table(block, 0.0), state_action_table(block, 0.0)
+    marginal = row(block, 1 / block.n_actions)
     for t in range(block.n_trials):
         for s in states(block, t):
             top = theta[s, 0]
@@ -154,13 +150,13 @@ def _actor_critic(
 
         xi += TRACKING * (cost - xi)  # Eq 22
         rho += TRACKING * (r - rho)  # Eq 24
-        if first(rule) == CAPACITY_RULE:
-            beta += alpha_beta * (capacity - xi)  # Eq 21
-        elif first(rule) == VALUE_RULE:
-            beta += alpha_beta * (aspiration - rho)  # Eq 23
-        elif first(rule) == CAPACITY_VALUE_RULE:
+        if has_capacity and has_aspiration:
             shortfall = where(abs(aspiration - rho) > 0, aspiration - rho, 1e-300)
             beta += alpha_beta * ((capacity - xi) / shortfall - beta)  # Eq 25
+        elif has_capacity:
+            beta += alpha_beta * (capacity - xi)  # Eq 21
+        elif has_aspiration:
+            beta += alpha_beta * (aspiration - rho)  # Eq 23
         beta = min(max(beta, 0.1), 30.0)
 
 
@@ -175,15 +171,19 @@ fixed = Model(
         "alpha_beta": constant(0.0),
         "capacity": UNUSED,
         "aspiration": UNUSED,
-        "rule": UNUSED,
         "xi": constant(0.0),
         "rho": constant(0.5),
         "min_policy": constant(1e-300),
+        "boost": constant(0.0),
     },
     REGRESSION,
     own_cost=True,
 )
-_adaptive = fixed.but(alpha_beta=Parameter(0.0, 1.0, typical=0.05, skew=5.0))
+# A target that a model lacks is infinite. Were it UNUSED, the model would count as nested in
+# capacity_value, whose rule is a different one.
+_adaptive = fixed.but(
+    alpha_beta=Parameter(0.0, 1.0, typical=0.05, skew=5.0), capacity=math.inf, aspiration=math.inf
+)
 _CAPACITY = Parameter(0.0, 3.0, typical=0.5, skew=2.0)  # nats
 _ASPIRATION = Parameter(0.0, 1.0, typical=0.8)
 
@@ -202,10 +202,8 @@ MODELS: dict[str, Model] = {
         ),
         fixed,
         fixed.split("beta", "block", "fixed_per_block"),
-        _adaptive.but("capacity", rule=CAPACITY_RULE, capacity=_CAPACITY),
-        _adaptive.but("value", rule=VALUE_RULE, aspiration=_ASPIRATION),
-        _adaptive.but(
-            "capacity_value", rule=CAPACITY_VALUE_RULE, capacity=_CAPACITY, aspiration=_ASPIRATION
-        ),
+        _adaptive.but("capacity", capacity=_CAPACITY),
+        _adaptive.but("value", aspiration=_ASPIRATION),
+        _adaptive.but("capacity_value", capacity=_CAPACITY, aspiration=_ASPIRATION),
     )
 }

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 SAFETY = 0  # the column of the safety action in `experiment_table`
+RUNS = 200  # the number of agents behind each point of their simulations
 
 
 def experiment_table() -> NDArray[np.float64]:
@@ -31,6 +32,9 @@ def sparse_table() -> NDArray[np.float64]:
     q = 0.1 * _skewed_table(0.1, seed=1)
     q[:10, 0] = q[10:14, 1] = q[14:, 2] = 1.0
     return q
+
+
+TASKS = {"random": random_table, "sparse": sparse_table, "experiment": experiment_table}
 
 
 def _skewed_table(mean: float, seed: int) -> NDArray[np.float64]:

@@ -58,7 +58,7 @@ def best_sets(
     points, marginals = trace(q, p, betas)
     sets = marginals > 0
     crowded = np.flatnonzero(sets.sum(axis=1) > size)
-    table, p, n_actions = np.ascontiguousarray(q[p > 0].T), p[p > 0], q.shape[1]
+    by_action, p, n_actions = np.ascontiguousarray(q[p > 0].T), p[p > 0], q.shape[1]
     search = np.full(len(betas), "exact", dtype=object)
     if comb(n_actions, size) > max_sets:
         search[crowded] = "greedy"
@@ -66,11 +66,11 @@ def best_sets(
             chosen: list[int] = []
             for _ in range(size):
                 grown = [[*chosen, a] for a in range(n_actions) if a not in chosen]
-                points[[i], :2], sets[[i]] = _best_of(grown, table, betas[[i]], p)
+                points[[i], :2], sets[[i]] = _best_of(grown, by_action, betas[[i]], p)
                 chosen = np.flatnonzero(sets[i]).tolist()
     elif crowded.size:
         every = combinations(range(n_actions), size)
-        points[crowded, :2], sets[crowded] = _best_of(every, table, betas[crowded], p)
+        points[crowded, :2], sets[crowded] = _best_of(every, by_action, betas[crowded], p)
     return pd.DataFrame(
         {
             "beta": betas,
@@ -83,16 +83,16 @@ def best_sets(
 
 
 def _best_of(
-    candidates: Iterable[Iterable[int]], table: Floats, betas: Floats, p: Floats
+    candidates: Iterable[Iterable[int]], by_action: Floats, betas: Floats, p: Floats
 ) -> tuple[Floats, Floats]:
     """Return, for each beta, the best candidate's complexity and reward, and its members as 0/1."""
     candidates, each = iter(candidates), np.arange(len(betas))
     best_value = np.full(len(betas), -np.inf)
-    best_points, best_members = np.empty((len(betas), 2)), np.empty((len(betas), len(table)))
+    best_points, best_members = np.empty((len(betas), 2)), np.empty((len(betas), len(by_action)))
     while batch := list(islice(candidates, SETS_AT_ONCE)):
-        members = np.zeros((len(batch), len(table)))
+        members = np.zeros((len(batch), len(by_action)))
         np.put_along_axis(members, np.array(batch), 1.0, axis=1)
-        points = solver.sweep_samples(table, betas, p, members[:, None].copy(), True)
+        points = solver.sweep_samples(by_action, betas, p, members[:, None].copy(), True)
         value = points[..., 1] - points[..., 0] / betas
         winner = value.argmax(axis=0)
         better = value[winner, each] > best_value

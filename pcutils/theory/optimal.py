@@ -127,8 +127,8 @@ def frontier(
     q, p = check_task(q, p_state)
     betas = _spanning_betas(q, p) if betas is None else check_betas(betas)
     points, _ = trace(q, p, betas)
-    table = np.column_stack([betas, points[:, 0] / nats, points[:, 1]])
-    return pd.DataFrame(table, columns=_FRONTIER_COLUMNS.copy(), copy=False)
+    curve = np.column_stack([betas, points[:, 0] / nats, points[:, 1]])
+    return pd.DataFrame(curve, columns=_FRONTIER_COLUMNS.copy(), copy=False)
 
 
 def reward_at(
@@ -192,9 +192,9 @@ def trace(q: Floats, p: Floats, betas: Floats) -> tuple[Floats, Floats]:
 
     Returns a row of complexity (nats), reward and gap for each beta, and a row of marginals.
     """
-    table, p, shares = _reduce(q, p)
+    by_action, p, shares = _reduce(q, p)
     order = np.argsort(betas)
-    points, marginals = solver.sweep(table, betas[order], p)
+    points, marginals = solver.sweep(by_action, betas[order], p)
     given = np.argsort(order)
     return points[given], marginals[given] @ shares
 
@@ -204,20 +204,20 @@ def _reduce(q: Floats, p: Floats) -> tuple[Floats, Floats, Floats]:
 
     The last array shares each remaining action's probability among its copies.
     """
-    table = np.ascontiguousarray(q[p > 0].T)
-    first = solver.representatives(table)
-    kept = np.flatnonzero(first == np.arange(len(table)))
+    by_action = np.ascontiguousarray(q[p > 0].T)
+    first = solver.representatives(by_action)
+    kept = np.flatnonzero(first == np.arange(len(by_action)))
     copies = first == kept[:, None]
-    return table[kept], p[p > 0], copies / copies.sum(axis=1, keepdims=True)
+    return by_action[kept], p[p > 0], copies / copies.sum(axis=1, keepdims=True)
 
 
-def _beta_range(table: Floats, p: Floats) -> tuple[float, float]:
+def _beta_range(by_action: Floats, p: Floats) -> tuple[float, float]:
     """Return the betas at which the largest regret starts to matter and the smallest is avoided.
 
     Rewards that differ only by rounding, as 0.1 + 0.2 does from 0.3, are not worth telling apart.
     """
-    regret = table.max(axis=0) - table
-    regret = regret[regret > 16 * solver.ROUNDING * np.abs(table).max(axis=0) + 1e-300]
+    regret = by_action.max(axis=0) - by_action
+    regret = regret[regret > 16 * solver.ROUNDING * np.abs(by_action).max(axis=0) + 1e-300]
     if regret.size == 0:
         return 1.0, 100.0
     return 1 / regret.max(), (40 - np.log(p.min())) / regret.min()
@@ -225,12 +225,12 @@ def _beta_range(table: Floats, p: Floats) -> tuple[float, float]:
 
 def _spanning_betas(q: Floats, p: Floats) -> Floats:
     """Choose betas whose points are about evenly spaced along the curve, from end to end."""
-    table, p, _ = _reduce(q, p)
-    low, high = _beta_range(table, p)
-    table = table - table.max(axis=0)
+    by_action, p, _ = _reduce(q, p)
+    low, high = _beta_range(by_action, p)
+    by_action = by_action - by_action.max(axis=0)
     grid = np.linspace(np.log(low / 100), np.log(high), N_DEFAULT_BETAS - 1)
     for _ in range(3):
-        points = solver.sweep(table, np.exp(grid), p)[0][:, :2]
+        points = solver.sweep(by_action, np.exp(grid), p)[0][:, :2]
         extent = np.ptp(points, axis=0)
         if not extent.all():
             break
@@ -249,9 +249,9 @@ def _locate(
 ) -> tuple[Any, Any]:
     """Return the beta and the reward of the frontier at each complexity."""
     nats = as_floats(complexity, "complexity") * nats_per(unit)
-    table, p, _ = _reduce(*check_task(q, p_state))
-    low, high = _beta_range(table, p)
-    (_, floor, _), (top, ceiling, _) = solver.sweep(table, np.array([0, high]), p)[0]
+    by_action, p, _ = _reduce(*check_task(q, p_state))
+    low, high = _beta_range(by_action, p)
+    (_, floor, _), (top, ceiling, _) = solver.sweep(by_action, np.array([0, high]), p)[0]
 
     def point(limit: float) -> tuple[float, float]:
         if np.isnan(limit):
@@ -260,7 +260,7 @@ def _locate(
             return 0.0, floor
         if limit >= top * (1 - 1e-14):
             return np.inf, ceiling
-        return solver.locate(table, p, limit, low * 1e-9, high)
+        return solver.locate(by_action, p, limit, low * 1e-9, high)
 
     limits, position = np.unique(nats.ravel(), return_inverse=True)
     found = np.array([point(limit) for limit in limits]).reshape(-1, 2)[position]

@@ -10,9 +10,8 @@ from scipy import optimize, special, stats
 from pcutils.theory.checks import check_count, check_task
 from pcutils.theory.optimal import beta_at, optimal_policy
 from pcutils.theory.softmax import softmax_policy
+from pcutils.theory.solver import Floats
 from pcutils.units import nats_per
-
-Floats = NDArray[np.float64]
 
 _CELLS_AT_ONCE = 1_000_000
 _NO_GAP = 1e-6  # a difference in choice probability that is only the solver's error
@@ -38,15 +37,15 @@ def predictions(
     compression, softmax : numpy.ndarray
         The probability of each action (columns) in each state (rows).
     """
-    table, p = check_task(q, p_state)
+    rewards, p = check_task(q, p_state)
     if not capacity >= 0:
         raise ValueError(f"A capacity must be zero or more bits, not {capacity}.")
     # A straight stretch of the frontier has one beta throughout, so mix the policies at its ends.
-    beta = beta_at(table, capacity, p)
-    low, high = (optimal_policy(table, beta * step, p) for step in (1 - 1e-4, 1 + 1e-4))
+    beta = beta_at(rewards, capacity, p)
+    low, high = (optimal_policy(rewards, beta * step, p) for step in (1 - 1e-4, 1 + 1e-4))
     share = np.interp(capacity, [low.complexity, high.complexity], [0, 1])
     compression = (1 - share) * low.policy + share * high.policy
-    regret = _regret(table)
+    regret = _regret(rewards)
 
     def shortfall(log_beta: float) -> float:
         return p @ ((softmax_policy(-regret, np.exp(log_beta)) - compression) * regret).sum(axis=1)
@@ -85,11 +84,11 @@ def disagreement(
     >>> found[["state", "action"]].to_numpy().tolist()
     [[1, 0]]
     """
-    table, p = check_task(q, p_state)
-    labels = q if isinstance(q, pd.DataFrame) else pd.DataFrame(table)
+    rewards, p = check_task(q, p_state)
+    labels = q if isinstance(q, pd.DataFrame) else pd.DataFrame(rewards)
     limits = _capacities(capacities)
     rows = []
-    for capacity, compression, softmax in zip(limits, *_policies(table, limits, p), strict=True):
+    for capacity, compression, softmax in zip(limits, *_policies(rewards, limits, p), strict=True):
         nats = p @ special.rel_entr(compression, softmax.clip(1e-300)).sum(axis=1)
         gap = np.where(p[:, None] > 0, compression - softmax, -1).round(6)
         state, action = np.unravel_index(gap.argmax(), gap.shape)
@@ -123,8 +122,8 @@ def planned_weights(
         their sum. If the theories agree everywhere, the first action has weight 1 and the others
         0, so that there is still a test to run.
     """
-    table, p = check_task(q, p_state)
-    compression, softmax = _policies(table, _capacities(capacities), p)
+    rewards, p = check_task(q, p_state)
+    compression, softmax = _policies(rewards, _capacities(capacities), p)
     return _weights(compression, softmax, p)
 
 
@@ -148,18 +147,19 @@ def bias_scores(counts: ArrayLike, q: ArrayLike, weights: ArrayLike) -> Floats:
     numpy.ndarray
         Each participant's mean weight per trial, minus the one that softmax expects.
     """
-    table, _ = check_task(q, None)
+    rewards, _ = check_task(q, None)
     tallies, weights = np.asarray(counts, dtype=float), np.asarray(weights, dtype=float)
-    if tallies.shape[1:] != table.shape or weights.shape != table.shape:
+    if tallies.shape[1:] != rewards.shape or weights.shape != rewards.shape:
         raise ValueError(
-            f"Each participant's counts, and the weights, must have the shape of q, {table.shape}; "
-            f"got counts of shape {tallies.shape} and weights of shape {weights.shape}."
+            f"Each participant's counts, and the weights, must have the shape of q, "
+            f"{rewards.shape}; got counts of shape {tallies.shape} and weights of shape "
+            f"{weights.shape}."
         )
     if not np.isfinite(weights).all():
         raise ValueError("weights must be finite numbers.")
     if not ((tallies >= 0) & (tallies % 1 == 0)).all() or not tallies.any(axis=(1, 2)).all():
         raise ValueError("counts must be whole numbers of trials, with some for each participant.")
-    return np.array([_scorer(table, weights, one.sum(axis=1))(one) for one in tallies])
+    return np.array([_scorer(rewards, weights, one.sum(axis=1))(one) for one in tallies])
 
 
 def power(
@@ -214,7 +214,7 @@ def power(
     >>> plan["power"].item()
     1.0
     """
-    table, p = check_task(q, p_state)
+    rewards, p = check_task(q, p_state)
     sizes, lengths = _whole_numbers(participants, "participants"), _whole_numbers(trials, "trials")
     check_count(experiments, "experiments")
     if min(sizes) < 2:
@@ -225,7 +225,7 @@ def power(
         raise ValueError(f"key_bias must be one number from 0 to 10, not {key_bias}.")
     if not 0 < alpha < 1:
         raise ValueError(f"alpha must be between 0 and 1, not {alpha}.")
-    compression, softmax = _policies(table, _capacities(capacities), p)
+    compression, softmax = _policies(rewards, _capacities(capacities), p)
     weights = _weights(compression, softmax, p)
     people = (1 - strength) * softmax + strength * compression
     tolerated = stats.binom.ppf(0.999, experiments, min(1.5 * alpha, 1)) / experiments
@@ -233,7 +233,7 @@ def power(
     rows = []
     for length in lengths:
         visits = np.diff(np.round(np.append(0, p.cumsum()) * length)).astype(int)
-        score = _scorer(table, weights, visits)
+        score = _scorer(rewards, weights, visits)
         shape, rng = (max(sizes), experiments), np.random.default_rng([seed, length])
         effect, null = (
             _simulate(policies, visits, key_bias, score, shape, rng)

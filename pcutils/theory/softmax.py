@@ -14,23 +14,21 @@ def softmax_policy(q: ArrayLike, beta: float) -> NDArray[np.float64]:
 
     `beta` is in nats per unit of reward. Infinity gives each state's best actions equal shares.
     """
-    table, _ = check_task(q, None)
-    regret = table - table.max(axis=1, keepdims=True)
+    rewards, _ = check_task(q, None)
+    regret = rewards - rewards.max(axis=1, keepdims=True)
     return softmax(np.where(regret < 0, check_betas(beta)[0], 0) * regret, axis=1)
 
 
-def softmax_beta_at(
-    q: ArrayLike, complexity: float, p_state: ArrayLike | None = None, *, unit: str = "bits"
-) -> float:
-    """Give the lowest beta at which the softmax policy reaches a complexity, in `unit`.
+def softmax_beta_at(q: ArrayLike, complexity: float, p_state: ArrayLike | None = None) -> float:
+    """Give the lowest beta at which the softmax policy reaches a complexity, in bits.
 
     A complexity of zero or less gives 0, and one that softmax never reaches gives infinity.
     """
-    table, p = check_task(q, p_state)
-    regret = table.max(axis=1, keepdims=True) - table
+    rewards, p = check_task(q, p_state)
+    regret = rewards.max(axis=1, keepdims=True) - rewards
 
     def excess(beta: float) -> float:
-        return describe(softmax_policy(table, beta), table, p, unit=unit)["complexity"] - complexity
+        return describe(softmax_policy(rewards, beta), rewards, p)["complexity"] - complexity
 
     if np.isnan(complexity):
         return np.nan
@@ -43,10 +41,8 @@ def softmax_beta_at(
     return np.inf
 
 
-def describe(
-    policy: ArrayLike, q: ArrayLike, p_state: ArrayLike | None = None, *, unit: str = "bits"
-) -> dict[str, float]:
-    """Give a known policy's exact ``complexity`` and ``stochasticity``, in `unit`, and ``reward``.
+def describe(policy: ArrayLike, q: ArrayLike, p_state: ArrayLike | None = None) -> dict[str, float]:
+    """Give a known policy's exact ``complexity`` and ``stochasticity``, in bits, and ``reward``.
 
     Parameters
     ----------
@@ -54,16 +50,14 @@ def describe(
         The probability and the mean reward of each action (columns) in each state (rows).
     p_state
         The probability of each state; equal by default.
-    unit
-        ``"bits"`` or ``"nats"``.
     """
-    table, p = check_task(q, p_state)
+    rewards, p = check_task(q, p_state)
     choices = np.asarray(policy, dtype=float)
-    if choices.shape != table.shape or (choices < 0).any() or not np.allclose(choices.sum(1), 1):
-        raise ValueError(f"policy must have shape {table.shape}, and rows of probabilities.")
+    if choices.shape != rewards.shape or (choices < 0).any() or not np.allclose(choices.sum(1), 1):
+        raise ValueError(f"policy must have shape {rewards.shape}, and rows of probabilities.")
     stochasticity = p @ entr(choices).sum(axis=1)
     return {
-        "complexity": float(max(entr(p @ choices).sum() - stochasticity, 0) / nats_per(unit)),
-        "reward": float(p @ (choices * table).sum(axis=1)),
-        "stochasticity": float(stochasticity / nats_per(unit)),
+        "complexity": float(max(entr(p @ choices).sum() - stochasticity, 0) / nats_per("bits")),
+        "reward": float(p @ (choices * rewards).sum(axis=1)),
+        "stochasticity": float(stochasticity / nats_per("bits")),
     }

@@ -5,8 +5,9 @@ concave function ``sum_s p(s) log z(s)``. Blahut-Arimoto climbs it by multiplyin
 ``c(a) = sum_s p(s) exp(beta Q(s, a)) / z(s)``. This module takes Newton steps instead, and stops
 on the same certificate: no policy beats the current one by more than ``log max_a c(a)`` nats.
 
-Nothing here checks its input. Tables are C-ordered with **one row per action**, every state has
-positive probability, and complexity is in nats. `optimal.py` is the public face.
+Nothing here checks its input. Rewards are C-ordered with **one row per action** (callers name them
+``by_action``), every state has positive probability, and complexity is in nats. `optimal.py` is the
+public face.
 """
 
 import math
@@ -315,7 +316,7 @@ def sweep_samples(q: Floats, betas: Floats, p: Floats, weights: Floats, iterate:
     """
     n_actions, n_states = q.shape
     points = np.empty((len(weights), len(betas), 2))
-    table, policy = np.empty_like(q), np.empty_like(q)
+    set_q, policy = np.empty_like(q), np.empty_like(q)
     members, start = np.empty(n_actions, np.int64), np.empty(n_actions)
     marginal, mass = np.empty(n_actions), np.empty(n_actions)
     for run in range(len(weights)):
@@ -328,10 +329,10 @@ def sweep_samples(q: Floats, betas: Floats, p: Floats, weights: Floats, iterate:
                     members[size], start[size] = a, marginal[a] if iterate else 1.0
                     bonus = math.log(weight[a]) / beta if iterate and weight[a] != 1 else 0.0
                     for s in range(n_states):
-                        table[size, s] = q[a, s] + bonus
+                        set_q[size, s] = q[a, s] + bonus
                     size += 1
             if iterate:
-                solve(table[:size], beta, p, start[:size])
+                solve(set_q[:size], beta, p, start[:size])
             marginal[:] = 0.0
             used = 0
             for j in range(size):
@@ -339,9 +340,9 @@ def sweep_samples(q: Floats, betas: Floats, p: Floats, weights: Floats, iterate:
                     a = members[j]
                     marginal[a], mass[used] = start[j], start[j] * weight[a]
                     for s in range(n_states):
-                        table[used, s] = q[a, s]
+                        set_q[used, s] = q[a, s]
                     used += 1
-            point = evaluate(table[:used], beta, p, mass[:used], policy[:used])
+            point = evaluate(set_q[:used], beta, p, mass[:used], policy[:used])
             points[run, i, 0], points[run, i, 1] = point
     return points
 

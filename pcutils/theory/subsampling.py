@@ -1,13 +1,12 @@
-"""Agents that act on a random sample of the actions, or on rewards they remember imperfectly."""
+"""Agents that act on a random sample of the actions."""
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy.special import softmax
 
 from pcutils.theory import solver
 from pcutils.theory.checks import check_betas, check_count, check_task
-from pcutils.theory.optimal import reward_at, trace
+from pcutils.theory.optimal import trace
 from pcutils.theory.solver import Floats
 from pcutils.units import nats_per
 
@@ -81,65 +80,7 @@ def subsample(
     counts = draw(chance, size, runs, method != "ba_distinct", np.random.default_rng(seed))
     points = score(q, p, betas, counts, chance, optimal, method)
     missed = ((counts * optimal).sum(axis=-1) == 0).mean(axis=0)
-    return _average(betas, points, missed=missed)
-
-
-def noisy_frontier(
-    q: ArrayLike,
-    noise: float,
-    betas: ArrayLike,
-    p_state: ArrayLike | None = None,
-    *,
-    runs: int = 200,
-    seed: int = 0,
-) -> pd.DataFrame:
-    """Simulate agents that optimise for noisy rewards and are paid the true ones.
-
-    Parameters
-    ----------
-    q, p_state, betas, runs, seed
-        As in `subsample`.
-    noise : float
-        The standard deviation, in units of reward, of the Gaussian error that each agent has in
-        each entry of ``q``.
-
-    Returns
-    -------
-    DataFrame
-        One row for each beta: ``beta``, the mean ``complexity`` (bits) and ``reward`` over agents,
-        and their standard errors ``complexity_sem`` and ``reward_sem``.
-    """
-    q, p = check_task(q, p_state)
-    betas = check_betas(betas, positive=True)
-    check_count(runs, "runs")
-    if not 0 <= noise < np.inf:
-        raise ValueError(f"noise must be a standard deviation, zero or more; got {noise}.")
-    beliefs = np.random.default_rng(seed).normal(q, noise, (runs, *q.shape))
-    points = np.empty((runs, len(betas), 2))
-    for run, believed in enumerate(beliefs):
-        solved, marginals = trace(believed, p, betas)
-        with np.errstate(divide="ignore"):
-            policies = softmax(betas[:, None, None] * believed + np.log(marginals)[:, None], axis=2)
-        points[run] = np.column_stack([solved[:, 0], (policies * q).sum(axis=2) @ p])
-    return _average(betas, points)
-
-
-def reward_loss(q: ArrayLike, curve: pd.DataFrame, p_state: ArrayLike | None = None) -> pd.Series:
-    """Give each point's reward less that of the full frontier at the same complexity.
-
-    Parameters
-    ----------
-    q, p_state
-        The full task, as in `optimal_policy`.
-    curve : DataFrame
-        With columns ``complexity`` (bits) and ``reward``.
-
-    Returns
-    -------
-    Series
-        In units of reward: zero on the frontier and negative below it, as Liu & Gershman plot it.
-    """
-    return (curve.reward - reward_at(q, curve.complexity, p_state)).rename("loss")
+    return average(betas, points, missed=missed)
 
 
 def reward_within(curve: pd.DataFrame, capacity: ArrayLike) -> Floats:
@@ -194,13 +135,13 @@ def score(
 
     `counts` comes from `draw`, and `optimal` has the full task's marginal at each beta.
     """
-    table, p = np.ascontiguousarray(q[p > 0].T), p[p > 0]
+    by_action, p = np.ascontiguousarray(q[p > 0].T), p[p > 0]
 
     def fixed_point(weights: Floats) -> Floats:
         if weights.shape[1] > 1:
-            return solver.sweep_samples(table, betas, p, weights, True)
+            return solver.sweep_samples(by_action, betas, p, weights, True)
         distinct, position = np.unique(weights, axis=0, return_inverse=True)
-        return solver.sweep_samples(table, betas, p, distinct, True)[position.ravel()]
+        return solver.sweep_samples(by_action, betas, p, distinct, True)[position.ravel()]
 
     if method in ("ba", "ba_distinct"):
         return fixed_point(np.sign(counts))
@@ -209,10 +150,10 @@ def score(
         return fixed_point(correction)
     weights = correction * optimal
     missed = ~weights.any(axis=2, keepdims=True)
-    return solver.sweep_samples(table, betas, p, np.where(missed, correction, weights), False)
+    return solver.sweep_samples(by_action, betas, p, np.where(missed, correction, weights), False)
 
 
-def _average(betas: Floats, points: Floats, **more: Floats) -> pd.DataFrame:
+def average(betas: Floats, points: Floats, **more: Floats) -> pd.DataFrame:
     """Tabulate the mean and standard error over agents of complexity, in bits, and reward."""
     points = points / [nats_per("bits"), 1]
     mean, runs = points.mean(axis=0), len(points)

@@ -8,8 +8,8 @@ import numpy as np
 from dit.rate_distortion.blahut_arimoto import _blahut_arimoto
 
 from pcutils import frontier, optimal_policy
-from pcutils.papers.liu2025_simulations import BETAS
 from pcutils.papers.liu2025_tasks import random_table
+from tools.slow._subsampling import BETAS
 
 GAP = 1e-9
 

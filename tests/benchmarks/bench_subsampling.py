@@ -5,9 +5,9 @@ import tracemalloc
 
 import numpy as np
 
-from pcutils.papers.liu2025_simulations import BETAS, RUNS, TASKS, grid
 from pcutils.theory.optimal import trace
 from pcutils.theory.subsampling import draw, proposal_probabilities, score, subsample
+from tools.slow._subsampling import BETAS, RUNS, TASKS, grid
 
 PAPER_METHODS = ("ba_distinct", "ba", "snis_iterated")
 CURVES, PROBLEMS_PER_CURVE = 60, 20

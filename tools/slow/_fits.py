@@ -8,7 +8,8 @@ from pcutils.models.fitting import fit_session, resolve
 from pcutils.models.likelihood import settings_of
 from pcutils.models.model import Model
 from pcutils.models.sessions import learning_trials, to_sessions
-from pcutils.papers.lai2024_models import COMPRESSION, as_published, published_bic
+from pcutils.papers.lai2024_models import COMPRESSION
+from pcutils.papers.lai2024_models.published import as_published, published_bic
 
 from .. import checkpoint
 

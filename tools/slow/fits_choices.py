@@ -4,11 +4,18 @@ import numpy as np
 import pandas as pd
 
 from pcutils import load_tasks
-from pcutils.models import trace
-from pcutils.papers.lai2024_models import CHOICES, LAPSE, TIED, with_blocks
+from pcutils.models import MODELS, trace
+from pcutils.papers.lai2024_models import ADAPTIVE, CHOICES, with_blocks
 
 from .. import checkpoint
 from ._fits import fit
+
+#: For predicting a task that was left out: no parameter belongs to one task.
+TIED = {name: model for name, model in CHOICES.items() if "6beta" not in name} | {
+    name: MODELS[name] for name in ADAPTIVE
+}
+#: In that prediction, every model may also allow for this share of random choices.
+LAPSE = 0.01
 
 
 def main() -> None:

@@ -1,10 +1,13 @@
 """Refit the models of Lai & Gershman (2024) with one thing changed at a time."""
 
+from dataclasses import replace
+
 import pandas as pd
 
 from pcutils import load_tasks
-from pcutils.models import LBA, REGRESSION
+from pcutils.models import LBA, REGRESSION, Model
 from pcutils.papers import lai2024_models as paper
+from pcutils.papers.lai2024_models.published import BOOST
 
 from .. import checkpoint
 from ._fits import fit, fit_as_published
@@ -14,16 +17,16 @@ def main() -> None:
     """Write ``fits_corrections.csv``, in which ``change`` names what was changed."""
     trials = load_tasks()
     distinct = paper.with_blocks(trials.query("not duplicate"))
-    rivals = ("rlwm", "rl_1beta", "rl_6beta")
+    rivals = [paper.PUBLISHED[name].but(chosen=1.0) for name in ("rlwm", "rl_1beta", "rl_6beta")]
     published = {
-        "chosen accumulator": [paper.corrected(name, delta_rule=False) for name in rivals],
-        "delta rule": [paper.corrected(name, delta_rule=True) for name in rivals[1:]],
+        "chosen accumulator": rivals,
+        "delta rule": [_with_delta_rule(model) for model in rivals[1:]],
         "no boost": [paper.PUBLISHED[name].but(boost=0.0) for name in paper.ADAPTIVE],
     }
     fits = {name: fit_as_published(name, trials, models) for name, models in published.items()}
 
-    boosted = [paper.boosted(paper.CHOICES[name]) for name in ("fixed_1beta", *paper.ADAPTIVE)]
-    with_boost = distinct.assign(boost=paper.BOOST * (distinct["deadline"] == "1s"))
+    boosted = [paper.CHOICES[name].but(boost="boost") for name in ("fixed_1beta", *paper.ADAPTIVE)]
+    with_boost = distinct.assign(boost=BOOST * (distinct["deadline"] == "1s"))
     fits["choices with boost"] = fit("boost", with_boost, boosted, None)
 
     # Each family with the same model of response times. fits.csv has the rivals with the LBA.
@@ -33,6 +36,12 @@ def main() -> None:
     race = learners[-1].but(response=LBA).split("gap", "deadline")
     fits["lba"] = fit("lba", distinct, [race], "rt")
 
-    table = pd.concat(fits, names=["change"]).reset_index("change")
+    changes = pd.concat(fits, names=["change"]).reset_index("change")
     columns = ["change", "participant", "model", "log_likelihood", "bic", "converged", "sigma"]
-    checkpoint.save("fits_corrections.csv", table[columns], "%.4f")
+    checkpoint.save("fits_corrections.csv", changes[columns], "%.4f")
+
+
+def _with_delta_rule(model: Model) -> Model:
+    """Give a published Standard RL model the update of Eq 27, keeping its ranges and priors."""
+    default = paper.DEFAULT[model.name]
+    return replace(model, kernel=default.kernel, learning={**default.learning, **model.learning})

@@ -6,6 +6,7 @@ from pcutils import load_tasks, simulate
 from pcutils.data import results
 from pcutils.data.lai2024_fits import load_stored_fits
 from pcutils.papers import lai2024_models as paper
+from pcutils.papers.lai2024_models.published import as_published, generative
 
 from .. import checkpoint
 from ._fits import fit, fit_as_published
@@ -20,9 +21,7 @@ def main() -> None:
     schedule = paper.with_blocks(trials)
     stored, default = load_stored_fits(), results.load("fits.csv").query("variant == 'default'")
 
-    simulated = simulate(
-        paper.generative(WINNER), paper.as_published(trials, True), stored, rt=True
-    )
+    simulated = simulate(generative(WINNER), as_published(trials, True), stored, rt=True)
     published = fit_as_published("recovery", simulated, paper.PUBLISHED.values())
     simulated = simulate(paper.DEFAULT[WINNER], schedule, default, rt=True)
     refitted = fit("recovery-default", simulated, [paper.DEFAULT[WINNER]], "rt")
@@ -49,5 +48,5 @@ def _pairs(variant: str, true: pd.DataFrame, recovered: pd.DataFrame) -> pd.Data
     """Set each generating value of the winning model beside its estimate."""
     true, recovered = (f[f["model"] == WINNER].set_index("participant") for f in (true, recovered))
     names = recovered.loc[:, "at_bound":].columns[1:].intersection(true.dropna(axis=1).columns)
-    table = pd.DataFrame({"true": true[names].stack(), "recovered": recovered[names].stack()})
-    return table.rename_axis(["participant", "parameter"]).reset_index().assign(variant=variant)
+    both = pd.DataFrame({"true": true[names].stack(), "recovered": recovered[names].stack()})
+    return both.rename_axis(["participant", "parameter"]).reset_index().assign(variant=variant)

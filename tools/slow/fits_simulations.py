@@ -6,6 +6,7 @@ from pcutils import load_tasks, simulate
 from pcutils.data import results
 from pcutils.models import Model
 from pcutils.papers import lai2024_models as paper
+from pcutils.papers.lai2024 import biases
 
 from .. import checkpoint
 
@@ -20,12 +21,12 @@ def main() -> None:
     schedule = paper.with_blocks(load_tasks())[columns].astype(
         dict.fromkeys(columns[2:5], "category")
     )
-    tasks = [(model, schedule, fits, seed) for seed, model in enumerate(models)]
-    runs = pd.concat(checkpoint.run("biases", _biases, tasks))
+    cases = [(model, schedule, fits, seed) for seed, model in enumerate(models)]
+    runs = pd.concat(checkpoint.run("biases", _biases, cases))
     means = runs.groupby(["model", "participant"], sort=False).mean()
     checkpoint.save("fits_biases.csv", means.reset_index(), "%.5f")
 
 
 def _biases(model: Model, schedule: pd.DataFrame, fits: pd.DataFrame, seed: int) -> pd.DataFrame:
     agents = simulate(model, schedule, fits, rt=True, seed=seed)
-    return paper.biases(agents).assign(model=model.name)
+    return biases(agents).assign(model=model.name)

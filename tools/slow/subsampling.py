@@ -2,9 +2,8 @@
 
 import pandas as pd
 
-from pcutils.papers import liu2025_simulations as simulations
-
 from .. import checkpoint
+from . import _subsampling as simulations
 
 
 def main() -> None:

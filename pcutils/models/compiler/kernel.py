@@ -162,7 +162,7 @@ def _run(
 
 
 _MODELS = Path(__file__).parents[1]
-_SOURCES = [_MODELS / name for name in ("compiler/lanes.py", "learners.py", "responses.py")]
+_SOURCES = [_MODELS / name for name in ("compiler/lanes.py", "responses.py")]
 _BUILT_IN: dict[tuple[str, str], "Kernel"] = {}
 
 

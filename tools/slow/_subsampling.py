@@ -11,21 +11,15 @@ from itertools import product
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy.special import softmax
 
-from pcutils.papers.liu2025_tasks import experiment_table, random_table, sparse_table
+from pcutils.data import results
+from pcutils.papers.liu2025_tasks import RUNS, TASKS, experiment_table, random_table
 from pcutils.theory.consideration import best_sets
-from pcutils.theory.subsampling import (
-    METHODS,
-    PROPOSALS,
-    noisy_frontier,
-    reward_loss,
-    reward_within,
-    subsample,
-)
+from pcutils.theory.optimal import reward_at, trace
+from pcutils.theory.subsampling import METHODS, PROPOSALS, average, reward_within, subsample
 
-TASKS = {"random": random_table, "sparse": sparse_table, "experiment": experiment_table}
 BETAS = np.linspace(0.1, 15, 100)
-RUNS = 200
 
 NOISE_LEVELS = (0.2, 0.5, 1.5, 3.0)
 NOISE_BETAS = np.linspace(0.1, 15, 50)
@@ -61,21 +55,39 @@ def curve(task: str, proposal: str, method: str, size: int) -> pd.DataFrame:
     """Simulate one curve of their Fig 3 and S1 to S5 Figs, as `subsample` does, with its loss."""
     q, seed = TASKS[task](), _seed(task, proposal, size)
     agents = subsample(q, size, BETAS, proposal=proposal, method=method, runs=RUNS, seed=seed)
-    agents["loss"] = reward_loss(q, agents)
-    return _label(agents, task=task, proposal=proposal, method=method, size=size)
+    return _label(_with_loss(q, agents), task=task, proposal=proposal, method=method, size=size)
 
 
 def ceiling(task: str, size: int) -> pd.DataFrame:
     """Find the best set of a size at each beta, as `best_sets` does, with its loss."""
     q = TASKS[task]()
     best = best_sets(q, size, BETAS, max_sets=MAX_SETS).drop(columns="actions")
-    return _label(best.assign(loss=reward_loss(q, best)), task=task, size=size)
+    return _label(_with_loss(q, best), task=task, size=size)
+
+
+def noisy_frontier(
+    q: NDArray[np.float64], noise: float, betas: NDArray[np.float64], runs: int, seed: int
+) -> pd.DataFrame:
+    """Simulate agents that optimise for noisy rewards and are paid the true ones.
+
+    Each agent has a Gaussian error of SD `noise`, in units of reward, in each entry of `q`. States
+    are equally likely. The columns are those of `subsample`, without ``missed``.
+    """
+    p = np.full(len(q), 1 / len(q))
+    beliefs = np.random.default_rng(seed).normal(q, noise, (runs, *q.shape))
+    points = np.empty((runs, len(betas), 2))
+    for run, believed in enumerate(beliefs):
+        solved, marginals = trace(believed, p, betas)
+        with np.errstate(divide="ignore"):
+            policies = softmax(betas[:, None, None] * believed + np.log(marginals)[:, None], axis=2)
+        points[run] = np.column_stack([solved[:, 0], (policies * q).sum(axis=2) @ p])
+    return average(betas, points)
 
 
 def noisy_curve(noise: float, safety: bool, size: int) -> pd.DataFrame:
     """Simulate one curve of their S9 Fig: a set of the experiment's actions, with noisy rewards."""
     q = experiment_table()[:, :size] if safety else experiment_table()[:, -size:]
-    agents = noisy_frontier(q, noise, NOISE_BETAS, runs=RUNS, seed=_seed(noise, safety, size))
+    agents = noisy_frontier(q, noise, NOISE_BETAS, RUNS, _seed(noise, safety, size))
     return _label(agents, noise=noise, safety=safety, size=size)
 
 
@@ -109,8 +121,16 @@ def advantage(family: str, number: int) -> pd.DataFrame:
     return pd.concat(pieces, ignore_index=True)
 
 
+def check() -> None:
+    """Recompute a sample of each of the four stored tables, and stop if any has changed."""
+    check_stored(results.load("subsampling.csv.gz"), curve, ["task", "method"])
+    check_stored(results.load("subsampling_ceilings.csv.gz"), ceiling, ["task", "search"])
+    check_stored(results.load("subsampling_noise.csv.gz"), noisy_curve, ["safety"])
+    check_stored(results.load("subsampling_tasks.csv.gz"), advantage, ["family"])
+
+
 def check_stored(stored: pd.DataFrame, piece: Callable[..., pd.DataFrame], by: list[str]) -> None:
-    """Recompute a seeded sample of a stored table's pieces, and raise if any has changed.
+    """Recompute a seeded sample of a stored table's pieces, and stop if any has changed.
 
     `piece` is the function of this module that made the table. The sample has one piece for each
     combination of the columns `by`, so that a change to a single task or method can't slip past.
@@ -122,14 +142,19 @@ def check_stored(stored: pd.DataFrame, piece: Callable[..., pd.DataFrame], by: l
         try:
             pd.testing.assert_frame_equal(old, new, check_dtype=False, rtol=0, atol=1e-5)
         except AssertionError as error:
-            raise RuntimeError(
+            raise SystemExit(
                 f"The stored {piece.__name__}{tuple(case)} is stale. Run `make reproduce`."
             ) from error
+
+
+def _with_loss(q: NDArray[np.float64], points: pd.DataFrame) -> pd.DataFrame:
+    """Add each point's reward less that of the full frontier at the same complexity."""
+    return points.assign(loss=points["reward"] - reward_at(q, points["complexity"]))
 
 
 def _seed(*labels: object) -> int:
     return zlib.crc32(" ".join(map(str, labels)).encode())
 
 
-def _label(table: pd.DataFrame, **labels: object) -> pd.DataFrame:
-    return table.assign(**labels)[[*labels, *table.columns]]
+def _label(rows: pd.DataFrame, **labels: object) -> pd.DataFrame:
+    return rows.assign(**labels)[[*labels, *rows.columns]]

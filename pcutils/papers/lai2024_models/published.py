@@ -1,9 +1,4 @@
-"""The eight models of Lai & Gershman (2024) on their tasks, in two variants.
-
-``DEFAULT`` follows the paper's equations, with what they need to be a likelihood. ``PUBLISHED``
-gives the authors' stored log-likelihoods. Everything in which the two differ is in this file,
-below the line "As published".
-"""
+"""The models as the authors fitted them, told as changes to the default variant."""
 
 import math
 from dataclasses import replace
@@ -17,112 +12,15 @@ from pcutils.models.compiler.kernel import (
     Block,
     Kernel,
     observe,
-    row,
     softmax,
     state_action_table,
     states,
 )
 from pcutils.models.compiler.lanes import first, where
 from pcutils.models.evaluation import evaluate
-from pcutils.models.learners import MODELS, learner
-from pcutils.models.model import BETA, RATE, Model, Parameter, Response, constant
+from pcutils.models.model import Model, Parameter, Response, constant
 from pcutils.models.responses import LBA, REGRESSION, accumulator, rt_residual
-from pcutils.papers.lai2024 import block_measures
-
-#: The name of each model in figures: Table 1, then our three further rivals.
-LABELS = {
-    "rlwm": "RLWM",
-    "rl_1beta": "Standard RL 1β",
-    "rl_6beta": "Standard RL 6β",
-    "fixed_1beta": "Fixed 1β",
-    "fixed_6beta": "Fixed 6β",
-    "capacity": "Capacity",
-    "value": "Value",
-    "capacity_value": "Capacity-Value",
-    "rl_sticky": "RL with stickiness",
-    "rlwm_free": "RLWM with free β",
-    "rl_habit": "RL with habit",
-}
-COMPRESSION = ("fixed_1beta", "fixed_6beta", "capacity", "value", "capacity_value")
-ADAPTIVE = COMPRESSION[2:]
-
-
-def _by_name(*models: Model) -> dict[str, Model]:
-    return {model.name: model for model in models}
-
-
-def _with_rt(model: Model) -> Model:
-    """Give a learner the model of response times that the paper pairs it with."""
-    if model.name in COMPRESSION:
-        return model.but(response=REGRESSION, sigma=0.9)
-    return model.but(response=LBA).split("gap", "deadline")
-
-
-_LEARNERS = _by_name(
-    MODELS["rlwm"],
-    MODELS["rl"].but("rl_1beta"),
-    MODELS["rl_per_block"].but("rl_6beta"),
-    MODELS["fixed"].but("fixed_1beta"),
-    MODELS["fixed_per_block"].but("fixed_6beta"),
-    MODELS["capacity"].split("capacity", "deadline"),
-    MODELS["value"].split("aspiration", "deadline"),
-    MODELS["capacity_value"].split("capacity", "deadline"),
-)
-
-#: Table 1. In Task 3 Q2, capacity, aspiration or the race's bound has a value of its own.
-DEFAULT = {name: _with_rt(model) for name, model in _LEARNERS.items()}
-
-
-@learner(beta=BETA, alpha=RATE, pull=Parameter(0.0, 10.0), alpha_habit=RATE)
-def rl_habit(block: Block, beta: Any, alpha: Any, pull: Any, alpha_habit: Any) -> None:
-    """Learn by the delta rule, and lean towards actions often taken in any state, at no cost."""
-    q, often, logits = state_action_table(block, 0.0), row(block, 0.0), row(block, 0.0)
-    for t in range(block.n_trials):
-        for s in states(block, t):
-            for a in range(block.n_actions):
-                logits[a] = beta * q[s, a] + pull * often[a]
-            softmax(logits, 1.0, block.policy[s])
-        s, chosen, r = observe(block, t)
-        q[s, chosen] += alpha * (r - q[s, chosen])
-        for a in range(block.n_actions):
-            often[a] += alpha_habit * ((a == chosen) - often[a])
-
-
-#: For choices alone: Table 1 and three stronger rivals. With three states in every block, RLWM's
-#: capacity only rescales its weight, so it is fixed and BIC does not charge for it.
-CHOICES = _LEARNERS | _by_name(
-    MODELS["rlwm"].but(wm_capacity=3.0),
-    MODELS["rl_sticky"],
-    MODELS["rlwm_free"].but(wm_capacity=3.0),
-    rl_habit,
-)
-
-#: For predicting a task that was left out: no parameter belongs to one task.
-TIED = {name: model for name, model in CHOICES.items() if "6beta" not in name} | {
-    name: MODELS[name] for name in ADAPTIVE
-}
-#: In that prediction, every model may also allow for this share of random choices.
-LAPSE = 0.01
-
-
-def with_blocks(trials: pd.DataFrame) -> pd.DataFrame:
-    """Add the columns that the models read: ``block`` (as ``"3_Q2"``) and ``deadline``."""
-    block = trials["task"].astype(str) + "_" + trials["condition"].astype(str)
-    return trials.assign(block=block, deadline=np.where(block == "3_Q2", "1s", "2s"))
-
-
-def biases(trials: pd.DataFrame) -> pd.DataFrame:
-    """Return each participant's bias of Figs 4C, 5C and 7C, as a difference in proportions."""
-    one, two, three = (block_measures(own, "plugin") for _, own in trials.groupby("task"))
-    columns = {
-        "task1": one.loc["Q2"].eval("(S2_A1 - S2_A3 + S3_A1 - S3_A2) / 2"),
-        "task2": two.loc["Q2"].eval("(S2_A1 - S2_A2 + S3_A1 - S3_A3) / 2"),
-        "task3": three.loc["Q2", "S3_A1"] - three.loc["Q1", "S3_A1"],
-    }
-    return pd.DataFrame(columns)
-
-
-# As published ------------------------------------------------------------------------------------
+from pcutils.papers.lai2024_models.default import ADAPTIVE, COMPRESSION, DEFAULT, with_blocks
 
 #: The compression models skip a response faster than this (ms), as they do a miss.
 MIN_RT = 5.0
@@ -130,27 +28,6 @@ MIN_RT = 5.0
 MIN_DENSITY, MIN_POLICY = 1e-5, math.exp(-10)
 #: Added to the learning rate of the marginal under the 1 s deadline.
 BOOST = 0.1
-
-_actor_critic = MODELS["fixed"].kernel.function
-
-
-def _boosted_actor_critic(
-    block: Block,
-    beta: Any,
-    alpha_theta: Any,
-    alpha_v: Any,
-    alpha_p: Any,
-    alpha_beta: Any,
-    capacity: Any,
-    aspiration: Any,
-    rule: Any,
-    xi: Any,
-    rho: Any,
-    min_policy: Any,
-    boost: Any,
-) -> None:
-    rates = (alpha_theta, alpha_v, where(alpha_p + boost > 1, 0.99, alpha_p + boost), alpha_beta)
-    _actor_critic(block, beta, *rates, capacity, aspiration, rule, xi, rho, min_policy)
 
 
 def _additive_rl(block: Block, beta: Any, alpha: Any) -> None:
@@ -187,7 +64,7 @@ def _untruncated_lba(
         block.log_likelihood[t] = math.log(where(joint > MIN_DENSITY, joint, MIN_DENSITY))
 
 
-_BOOSTED, _ADDITIVE = Kernel(_boosted_actor_critic), Kernel(_additive_rl)
+_ADDITIVE = Kernel(_additive_rl)
 _SLOPE, _DISTANCE = Parameter(1.0, 500.0, skew=2.0), Parameter(1.0, 500.0, skew=4.0)
 _LOG_RT = Response(
     "published regression",
@@ -211,12 +88,7 @@ _FIRST_WINS = Response(
 _RATES = ("alpha", "alpha_theta", "alpha_v", "alpha_p", "alpha_beta", "decay", "wm_weight", "gamma")
 
 
-def boosted(model: Model, boost: float | str = "boost") -> Model:
-    """Return a compression model whose ``alpha_p`` rises by ``BOOST`` under the 1 s deadline."""
-    return replace(model, kernel=_BOOSTED, learning={**model.learning, "boost": constant(boost)})
-
-
-def _as_published(model: Model, delta_rule: bool = False) -> Model:
+def _as_published(model: Model) -> Model:
     changes: dict[str, Any] = {
         name: Parameter(
             0.01, 0.99, skew=p.skew if isinstance(p.skew, tuple) else min(p.skew, 4.0), prior=(2, 2)
@@ -230,20 +102,16 @@ def _as_published(model: Model, delta_rule: bool = False) -> Model:
     if model.name not in COMPRESSION:
         model = model.but(None, _FIRST_WINS, **changes)
         learning = {name: model.learning[name] for name in _ADDITIVE.names}
-        return model if delta_rule else replace(model, kernel=_ADDITIVE, learning=learning)
+        return replace(model, kernel=_ADDITIVE, learning=learning)
     if model.learning["capacity"].free:
         changes["capacity"] = ("capacity_low", "capacity_high")
-    model = model.but(None, _LOG_RT, xi="xi", rho="rho", min_policy=MIN_POLICY, **changes)
-    return boosted(model, "boost" if model.name in ADAPTIVE else 0.0)
+    if model.name in ADAPTIVE:
+        changes["boost"] = "boost"
+    return model.but(None, _LOG_RT, xi="xi", rho="rho", min_policy=MIN_POLICY, **changes)
 
 
-#: Table 1 as the authors fitted it. Each reads the table that `as_published` gives.
+#: Table 1 as the authors fitted it. Each reads the trials that `as_published` gives.
 PUBLISHED = {name: _as_published(model) for name, model in DEFAULT.items()}
-
-
-def corrected(name: str, delta_rule: bool) -> Model:
-    """Return a published rival that scores the chosen accumulator, and perhaps has Eq 27."""
-    return _as_published(DEFAULT[name], delta_rule).but(chosen=1.0)
 
 
 def generative(name: str) -> Model:

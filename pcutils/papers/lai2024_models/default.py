@@ -1,0 +1,85 @@
+"""The models by the paper's equations, with what those need to be a likelihood."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pcutils.models.compiler.kernel import Block, observe, row, softmax, state_action_table, states
+from pcutils.models.learners import MODELS, learner
+from pcutils.models.model import BETA, RATE, Model, Parameter
+from pcutils.models.responses import LBA, REGRESSION
+
+#: The name of each model in figures: Table 1, then our three further rivals.
+LABELS = {
+    "rlwm": "RLWM",
+    "rl_1beta": "Standard RL 1β",
+    "rl_6beta": "Standard RL 6β",
+    "fixed_1beta": "Fixed 1β",
+    "fixed_6beta": "Fixed 6β",
+    "capacity": "Capacity",
+    "value": "Value",
+    "capacity_value": "Capacity-Value",
+    "rl_sticky": "RL with stickiness",
+    "rlwm_free": "RLWM with free β",
+    "rl_habit": "RL with habit",
+}
+COMPRESSION = ("fixed_1beta", "fixed_6beta", "capacity", "value", "capacity_value")
+ADAPTIVE = COMPRESSION[2:]
+
+
+def _by_name(*models: Model) -> dict[str, Model]:
+    return {model.name: model for model in models}
+
+
+def _with_rt(model: Model) -> Model:
+    """Give a learner the model of response times that the paper pairs it with."""
+    if model.name in COMPRESSION:
+        return model.but(response=REGRESSION, sigma=0.9)
+    return model.but(response=LBA).split("gap", "deadline")
+
+
+_LEARNERS = _by_name(
+    MODELS["rlwm"],
+    MODELS["rl"].but("rl_1beta"),
+    MODELS["rl_per_block"].but("rl_6beta"),
+    MODELS["fixed"].but("fixed_1beta"),
+    MODELS["fixed_per_block"].but("fixed_6beta"),
+    MODELS["capacity"].split("capacity", "deadline"),
+    MODELS["value"].split("aspiration", "deadline"),
+    MODELS["capacity_value"].split("capacity", "deadline"),
+)
+
+#: Table 1. In Task 3 Q2, capacity, aspiration or the race's bound has a value of its own.
+DEFAULT = {name: _with_rt(model) for name, model in _LEARNERS.items()}
+
+
+@learner(beta=BETA, alpha=RATE, pull=Parameter(0.0, 10.0), alpha_habit=RATE)
+def rl_habit(block: Block, beta: Any, alpha: Any, pull: Any, alpha_habit: Any) -> None:
+    """Learn by the delta rule, and lean towards actions often taken in any state, at no cost."""
+    q, often, logits = state_action_table(block, 0.0), row(block, 0.0), row(block, 0.0)
+    for t in range(block.n_trials):
+        for s in states(block, t):
+            for a in range(block.n_actions):
+                logits[a] = beta * q[s, a] + pull * often[a]
+            softmax(logits, 1.0, block.policy[s])
+        s, chosen, r = observe(block, t)
+        q[s, chosen] += alpha * (r - q[s, chosen])
+        for a in range(block.n_actions):
+            often[a] += alpha_habit * ((a == chosen) - often[a])
+
+
+#: For choices alone: Table 1 and three stronger rivals. With three states in every block, RLWM's
+#: capacity only rescales its weight, so it is fixed and BIC does not charge for it.
+CHOICES = _LEARNERS | _by_name(
+    MODELS["rlwm"].but(wm_capacity=3.0),
+    MODELS["rl_sticky"],
+    MODELS["rlwm_free"].but(wm_capacity=3.0),
+    rl_habit,
+)
+
+
+def with_blocks(trials: pd.DataFrame) -> pd.DataFrame:
+    """Add the columns that the models read: ``block`` (as ``"3_Q2"``) and ``deadline``."""
+    block = trials["task"].astype(str) + "_" + trials["condition"].astype(str)
+    return trials.assign(block=block, deadline=np.where(block == "3_Q2", "1s", "2s"))
