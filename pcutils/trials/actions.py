@@ -165,9 +165,12 @@ def on_offer(trials: Trials) -> tuple[list[frozenset[int]], str | None]:
 
     A group is offered the keys that it used, and any that another group used along with them.
     """
-    _, group, key = combine(trials.group, trials.action.codes)
-    starts = np.searchsorted(group, np.arange(1, len(trials.groups)))
-    used = [frozenset(keys.tolist()) for keys in np.split(key, starts)]
+    people = trials.person
+    # Very short blocks can't show all their keys, so a participant's blocks then count as one.
+    unit = people if np.median(np.bincount(trials.group)) < 10 else np.arange(len(people))
+    _, owner, key = combine(unit[trials.group], trials.action.codes)
+    parts = np.split(key, np.searchsorted(owner, np.arange(1, unit.max() + 1)))
+    used = [frozenset(parts[i].tolist()) for i in unit]
     counts, holding = Counter(filter(None, used)), defaultdict[int, list[frozenset[int]]](list)
     for keys in sorted(counts, key=lambda keys: (-len(keys), -counts[keys])):
         if not any(keys <= layout for layout in holding[min(keys)]):
@@ -187,7 +190,6 @@ def on_offer(trials: Trials) -> tuple[list[frozenset[int]], str | None]:
 
     if len(layouts) > 1 and sum(counts[layout] for layout in layouts) < counts.total() / 2:
         return everything, question(min(layouts, key=len))
-    people = trials.person.tolist()
     seen, offered = set(zip(people, used, strict=True)), []
     for person, keys in zip(people, used, strict=True):
         fitting = [layout for layout in holding[min(keys)] if keys <= layout] if keys else [keys]
