@@ -9,12 +9,34 @@ from bs4 import BeautifulSoup
 from playwright.sync_api import expect
 
 from pcutils.data import results
-from tools import browser, build, gather
-from tools.files import ROOT
+from tools import browser, build, gather, notebook
+from tools.files import NOTEBOOKS, ROOT
 
 pytestmark = pytest.mark.xdist_group("site")
 each_page = pytest.mark.parametrize("name", gather.pages())
+each_explorable = pytest.mark.parametrize(
+    "name",
+    [
+        name
+        for name in gather.chapters()
+        if "explorable(" in notebook.code(notebook.read(NOTEBOOKS / f"{name}.ipynb"))
+    ],
+)
 expect.set_options(timeout=30_000)
+
+# Folds fade in and themes blend. Contrast is to be measured on the colours that they end at.
+STILL = "*, ::before, ::after { animation: none !important; transition: none !important }"
+
+# Plotly fits a responsive figure to its box a moment after drawing it, so that is waited for too.
+SIZES = """async root => {
+    const plots = [...root.querySelectorAll('.js-plotly-plot')];
+    const sizes = () => plots.flatMap(plot => [plot, plot.querySelector('.main-svg')])
+        .map(part => part.getBoundingClientRect())
+        .map(box => [Math.round(box.width), Math.round(box.height)]);
+    const drawn = sizes();
+    await Promise.all(plots.map(plot => Plotly.Plots.resize(plot)));
+    return [...drawn, ...sizes()];
+}"""
 
 
 @pytest.fixture(scope="module")
@@ -95,11 +117,13 @@ def test_the_notebook_downloads(html, soups, name):
 @each_page
 def test_the_page_renders_and_is_accessible(visit, name):
     page = visit(name)
+    page.add_style_tag(content=STILL)
     page.evaluate("document.querySelectorAll('article details').forEach(fold => fold.open = true)")
     assert page.locator("article .math:not(:has(mjx-container)), mjx-merror").count() == 0
     assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
     for theme in ("light", "dark"):
         page.evaluate("theme => document.documentElement.dataset.theme = theme", theme)
+        assert page.evaluate("document.getAnimations().length") == 0
         options = {"resultTypes": ["violations"], "preload": False}
         if theme == "dark":
             options["runOnly"] = ["color-contrast"]
@@ -111,7 +135,7 @@ def test_the_page_renders_and_is_accessible(visit, name):
     page.wait_for_function("document.documentElement.scrollWidth <= 375", timeout=10_000)
 
 
-@pytest.mark.parametrize("name", ["policy_compression", "individual_differences", "subsampling"])
+@each_explorable
 def test_every_control_changes_its_figure(visit, name):
     figure = visit(f"notebooks/{name}").locator(".explorable").first
     expect(figure.locator(".main-svg").first).to_be_visible()
@@ -124,6 +148,23 @@ def test_every_control_changes_its_figure(visit, name):
             if figure.evaluate(drawn) == before:
                 control.press(key)
         assert figure.evaluate(drawn) != before
+
+
+@each_explorable
+def test_a_figure_keeps_its_size_as_its_controls_and_the_window_move(visit, name):
+    page = visit(f"notebooks/{name}")
+    expect(page.locator(".explorable .main-svg").first).to_be_visible()
+    for figure in page.locator(".explorable").all():
+        first = figure.evaluate(SIZES)
+        assert min(height for _, height in first) >= 300
+        for control in figure.locator(".controls select, .controls input").all():
+            for key in ("Home", "End", "ArrowUp", "ArrowDown", "ArrowDown", "Home") * 2:
+                control.press(key)
+                assert figure.evaluate(SIZES) == first
+        for width in (375, 700, 375, page.viewport_size["width"]):
+            page.set_viewport_size({"width": width, "height": 700})
+            figure.evaluate(SIZES)
+            assert [size[1] for size in figure.evaluate(SIZES)] == [size[1] for size in first]
 
 
 def test_hovering_names_a_participant(visit):

@@ -21,7 +21,6 @@ function styled(layout) {
   const axis = { automargin: true, showgrid: false, showline: true, ticks: "outside", zeroline: false };
   const look = {
     font: { color: "#222", size: 12 },
-    height: 320,
     legend: { orientation: "h", y: 0, yanchor: "bottom", yref: "container" },
     margin: { b: 45, l: 50, r: 10, t: 35 },
     title: { font: { size: 13 } },
@@ -39,7 +38,12 @@ function explore(root) {
     root.insertBefore(Object.assign(document.createElement("div"), { className }), text),
   );
   const inputs = controls.map((control) => addControl(bar, control));
-  const panels = layouts.map(() => grid.appendChild(document.createElement("div")));
+  const panels = layouts.map(({ height = 320 }) => {
+    // Plotly refits a figure to its box on a redraw or resize, so the box must have the height.
+    const panel = grid.appendChild(document.createElement("div"));
+    panel.style.height = `${height}px`;
+    return panel;
+  });
 
   function draw() {
     const index = inputs.reduce((i, input, k) => i * controls[k].values.length + +input.value, 0);
