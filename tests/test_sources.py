@@ -22,18 +22,19 @@ def cache(tmp_path, monkeypatch):
     monkeypatch.delenv("PCUTILS_DATA", raising=False)
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
     monkeypatch.setattr(sources.pooch, "os_cache", lambda _: tmp_path)
+    monkeypatch.setattr(sources.pooch.core, "time", SimpleNamespace(sleep=lambda seconds: None))
     monkeypatch.setitem(sources.FILES, NAME, ("unused", hashlib.sha256(CONTENT).hexdigest()))
     return lambda: [path for path in tmp_path.rglob("*") if path.is_file()]
 
 
 @pytest.fixture
 def mirror(cache, monkeypatch):
-    reply = SimpleNamespace(status=200, body=CONTENT, length=None, requests=[])
+    reply = SimpleNamespace(status=200, body=CONTENT, length=None, requests=[], first=[])
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             reply.requests.append(self.path)
-            self.send_response(reply.status)
+            self.send_response(reply.first.pop(0) if reply.first else reply.status)
             self.send_header("Content-Length", reply.length or len(reply.body))
             self.end_headers()
             self.wfile.write(reply.body)
@@ -56,9 +57,8 @@ def test_a_file_is_downloaded_once(mirror):
         {"status": 404},
         {"body": b"another file"},
         {"body": CONTENT[:99]},
-        {"body": CONTENT[:99], "length": len(CONTENT)},
     ],
-    ids=["missing", "wrong", "truncated", "cut off"],
+    ids=["missing", "wrong", "truncated"],
 )
 def test_a_bad_download_is_named_and_not_kept(mirror, cache, reply):
     vars(mirror).update(reply)
@@ -66,6 +66,37 @@ def test_a_bad_download_is_named_and_not_kept(mirror, cache, reply):
         sources.locate(NAME)
     assert not isinstance(caught.value, sources.DataUnreachableError)
     assert cache() == []
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        {"body": CONTENT[:99], "length": len(CONTENT)},
+        {"body": b"\xef\xbb\xbf\n<!DOCTYPE html><title>Sign in to the guest network</title>"},
+        {"status": 401},
+        {"status": 429},
+        {"status": 511},
+    ],
+    ids=["cut off", "login page", "login demanded", "rate limit", "captive network"],
+)
+def test_a_hindered_download_is_retried_and_then_unreachable(mirror, cache, reply):
+    vars(mirror).update(reply)
+    with pytest.raises(sources.DataUnreachableError, match=rf"{NAME}.*PCUTILS_DATA"):
+        sources.locate(NAME)
+    assert len(mirror.requests) == 3
+    assert cache() == []
+
+
+def test_a_download_outlasts_a_passing_fault(mirror):
+    mirror.first = [429, 503]
+    assert sources.locate(NAME).read_bytes() == CONTENT
+
+
+def test_a_mirror_that_is_no_url_is_an_error(cache, monkeypatch):
+    monkeypatch.setenv("PCUTILS_MIRROR", "/a/folder")
+    with pytest.raises(sources.DataError, match="Invalid URL") as caught:
+        sources.locate(NAME)
+    assert not isinstance(caught.value, sources.DataUnreachableError)
 
 
 def test_a_damaged_cache_is_replaced_or_emptied(mirror, cache):

@@ -1,6 +1,10 @@
 """Find the authors' files: in a local folder, in the cache, or by a checked download."""
 
+import atexit
+import functools
 import os
+import shutil
+import tempfile
 import warnings
 from collections.abc import Callable
 from pathlib import Path
@@ -52,7 +56,10 @@ FILES = {
 }
 
 #: Seconds to wait for a connection, and then for each piece of the file.
-TIMEOUT = (3, 8)
+TIMEOUT = (3, pooch.downloaders.DEFAULT_TIMEOUT)
+
+#: How many more times a failed download is tried.
+RETRIES = 2
 
 #: A file of this name in a data folder marks it as simulated.
 SIMULATED = "SIMULATED"
@@ -89,9 +96,10 @@ def locate(name: str) -> Path:
     Raises
     ------
     DataUnreachableError
-        If the file is not at hand and its server does not answer.
+        If the file is not at hand and its server does not answer, refuses, breaks off, or is
+        replaced by a login page.
     DataError
-        If the file is missing, or the download is cut short or has the wrong hash.
+        If the file is missing, or the download has the wrong hash.
     """
     folder = local_folder()
     if folder is None:
@@ -136,28 +144,58 @@ def _download(name: str) -> Path:
     if mirror := os.environ.get("PCUTILS_MIRROR"):
         url = f"{mirror.rstrip('/')}/{name}"
     path = Path(pooch.os_cache("pcutils")) / name
-    if path.exists() and pooch.file_hash(path) != sha256:
-        path.unlink()
-    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        if path.exists() and pooch.file_hash(path) == sha256:
+            return path
+        path.unlink(missing_ok=True)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=path.parent).close()
+    except OSError:  # The cache can't be written.
+        path = _temporary_folder() / name
+    store = pooch.create(
+        path.parent,
+        base_url="",
+        registry={path.name: f"sha256:{sha256}"},
+        urls={path.name: url},
+        retry_if_failed=RETRIES,
+    )
     advice = (
         "Try again, set PCUTILS_MIRROR to a server that has the original file, "
         "or set PCUTILS_DATA to a folder that holds it."
     )
-    unreachable = DataUnreachableError(f"Can't reach {url} to download {name}. {advice}")
     pooch.get_logger().setLevel("WARNING")  # Its notices would put local paths in notebooks.
     try:
-        downloader = pooch.HTTPDownloader(timeout=TIMEOUT)
-        pooch.retrieve(url, f"sha256:{sha256}", path.name, path.parent, downloader=downloader)
-    except (requests.ConnectionError, requests.Timeout) as error:
-        raise unreachable from error
+        return Path(store.fetch(path.name, downloader=_receive))
     except requests.RequestException as error:
-        status = getattr(error.response, "status_code", 0)
-        if status in (403, 407, 429) or status >= 500:  # A firewall, a rate limit or an outage.
-            raise unreachable from error
+        if _is_unreachable(error):
+            message = f"Can't reach {url} to download {name} ({error}). {advice}"
+            raise DataUnreachableError(message) from error
         raise DataError(f"The download of {name} from {url} failed: {error}. {advice}") from error
     except ValueError as error:
         raise DataError(
             f"The download of {name} from {url} has the wrong SHA-256, so it is truncated or "
             f"another file. It was not kept. {advice}"
         ) from error
-    return path
+
+
+def _receive(url: str, target: str, store: pooch.Pooch) -> None:
+    """Download as pooch does, but refuse markup, which none of `FILES` is."""
+    pooch.HTTPDownloader(timeout=TIMEOUT)(url, target, store)
+    if Path(target).read_bytes().lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<"):
+        raise requests.ConnectionError("a web page came instead, perhaps a network's login page")
+
+
+def _is_unreachable(error: requests.RequestException) -> bool:
+    """Tell a fault of the network, a firewall, a rate limit or an outage from a wrong address."""
+    if isinstance(error, requests.HTTPError):
+        status = getattr(error.response, "status_code", 0)
+        return status in (401, 403, 407, 408, 429) or status >= 500
+    return not isinstance(error, ValueError)  # Such as an address that is no URL.
+
+
+@functools.cache
+def _temporary_folder() -> Path:
+    """Give a folder that lasts as long as this process."""
+    folder = tempfile.mkdtemp(prefix="pcutils-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return Path(folder)
