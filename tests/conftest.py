@@ -39,10 +39,19 @@ def simulated_data(cohort_folder, monkeypatch):
     monkeypatch.setenv("PCUTILS_DATA", str(cohort_folder))
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def real_data():
     if REAL is None:
         pytest.skip("needs the authors' data: run `make book` first, or set PCUTILS_DATA")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of independent recomputations and lab files, which is no part of the project."""
+    folder = Path(__file__).parents[2] / "shared"
+    if not folder.is_dir():
+        pytest.skip("needs the folder `shared` beside the checkout")
+    return folder
 
 
 @pytest.fixture

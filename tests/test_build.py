@@ -6,7 +6,8 @@ import pandas as pd
 import pytest
 
 from pcutils.data import sources
-from tools import build, checkpoint, notebook
+from tools import build, checkpoint, files, notebook
+from tools.data import find_data
 from tools.execute import ChapterError, refresh
 
 
@@ -54,20 +55,29 @@ def test_an_edit_saved_during_a_run_is_kept(chapter, tmp_path):
 
 
 def test_a_simulated_cohort_never_reaches_the_book(chapter, simulated_data):
-    with pytest.raises(ChapterError, match="simulated"):
+    with pytest.raises(sources.DataError, match="simulated"):
         refresh(chapter("any", "1"))
-    with pytest.raises(ChapterError, match="simulated"):
-        build.find_data(strict=False)
+    with pytest.raises(sources.DataError, match="simulated"):
+        find_data(strict=False)
 
 
 def test_only_an_edited_chapter_is_executed_again(chapter, tmp_path, monkeypatch):
     monkeypatch.setattr(build, "NOTEBOOKS", tmp_path)
     monkeypatch.setattr(build, "STAMPS", tmp_path / "stamps")
     chapter("one", "1"), chapter("two", "2")
-    assert all("executed" in build.update(name, []) for name in ("one", "two"))
+    assert all("executed" in build.update(name, [], "code") for name in ("one", "two"))
     chapter("two", "3")
-    assert build.update("one", []) == "one: up to date"
-    assert "executed" in build.update("two", [])
+    assert build.update("one", [], "code") == "one: up to date"
+    assert "executed" in build.update("two", [], "code")
+    assert "executed" in build.update("one", [], "other code")
+
+
+def test_only_the_librarys_own_packages_date_the_chapters(monkeypatch):
+    def with_upgraded(package):
+        monkeypatch.setattr(build, "version", lambda name: "2" if name == package else "1")
+        return build.toolchain()
+
+    assert with_upgraded(None) == with_upgraded("pytest") != with_upgraded("numpy")
 
 
 def test_unreachable_data_falls_back_unless_strict_or_edited(chapter, tmp_path, monkeypatch):
@@ -77,9 +87,9 @@ def test_unreachable_data_falls_back_unless_strict_or_edited(chapter, tmp_path, 
     monkeypatch.setattr(sources, "locate", unreachable)
     monkeypatch.setattr(build, "NOTEBOOKS", tmp_path)
     monkeypatch.setattr(build.gather, "chapters", lambda: ["theory", "people"])
-    assert build.find_data(strict=False) == []
+    assert find_data(strict=False) == []
     with pytest.raises(sources.DataUnreachableError):
-        build.find_data(strict=True)
+        find_data(strict=True)
 
     chapter("theory", "1")
     path = chapter("people", "pcutils.load_tasks()")
@@ -127,9 +137,9 @@ def test_an_interrupted_save_leaves_the_old_file(tmp_path, monkeypatch):
         path.write_text("half")
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(checkpoint, "RESULTS", tmp_path)
-    checkpoint.save("table.csv", pd.DataFrame({"x": [1]}))
+    monkeypatch.setattr(files, "RESULTS", tmp_path)
+    files.save("table.csv", pd.DataFrame({"x": [1]}))
     monkeypatch.setattr(type(tmp_path), "write_bytes", interrupted)
     with pytest.raises(KeyboardInterrupt):
-        checkpoint.save("table.csv", pd.DataFrame({"x": [2]}))
+        files.save("table.csv", pd.DataFrame({"x": [2]}))
     assert [path.read_text() for path in tmp_path.iterdir()] == ["x\n1\n"]

@@ -70,10 +70,8 @@ def test_the_gathered_tables_are_what_the_notebooks_hold(kind):
     assert stored(kind).to_dict("records") == gather.collect(kind).to_dict("records")
 
 
-def test_lai2024_agrees_with_the_independent_recomputation():
-    path = ROOT.parent / "shared" / "reference" / "lai2024_published.csv"
-    if not path.exists():
-        pytest.skip("the independent recomputation is not at hand")
+def test_lai2024_agrees_with_the_independent_recomputation(shared):
+    path = shared / "reference" / "lai2024_published.csv"
     theirs = pd.read_csv(path, dtype={"published": str})
     rows = theirs.merge(stored("scorecard"), on=["quantity", "published"], validate="1:1")
     assert len(rows) == len(theirs)

@@ -2,10 +2,12 @@
 
 import argparse
 import os
+import re
 import subprocess
 import sys
 import time
-from importlib.metadata import distributions
+import tomllib
+from importlib.metadata import version
 from pathlib import Path
 
 import joblib
@@ -13,6 +15,7 @@ import joblib
 from pcutils.data import sources
 
 from . import cover, gather, notebook
+from .data import find_data
 from .execute import ChapterError, refresh
 from .files import BUILD, NOTEBOOKS, RESULTS, ROOT, fingerprint, write
 from .site import STORED
@@ -20,34 +23,30 @@ from .site import STORED
 STAMPS = BUILD / "executed"
 
 
-def find_data(strict: bool) -> list[Path]:
-    """Give the paths of the authors' files, or none if they can't be reached."""
-    if sources.is_simulated():
-        raise ChapterError("PCUTILS_DATA names a simulated cohort, which must not reach the book.")
-    try:
-        return [sources.locate(name) for name in sources.FILES]
-    except sources.DataUnreachableError as error:
-        if strict:
-            raise
-        print(error, flush=True)
-        return []
+def toolchain() -> str:
+    """Hash the code that every chapter runs on.
+
+    Of the installed packages only the library's own count, so adding a tool reruns nothing.
+    """
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    names = [re.split(r"[^\w.-]", requirement)[0] for requirement in project["dependencies"]]
+    files = [*ROOT.glob("pcutils/**/*.py"), ROOT / "tools/notebook.py", ROOT / "requirements.txt"]
+    return f"{fingerprint(files)} {joblib.hash([version(name) for name in names])}"
 
 
 def inputs(name: str, data: list[Path]) -> str:
-    """Hash everything outside a chapter that its outputs depend on."""
+    """Hash the tables and data that a chapter's outputs depend on."""
     path = NOTEBOOKS / f"{name}.ipynb"
     gathered = [RESULTS / f"{kind}.csv" for kind in gather.COLUMNS]
-    files = [*(ROOT / "pcutils").rglob("*.py"), ROOT / "tools" / "notebook.py"]
-    files += (ROOT / "data" / "published").glob(f"{name}.csv")
+    files = [*(ROOT / "data" / "published").glob(f"{name}.csv")]
     files += gathered if name == "scorecard" else set(RESULTS.glob("*.csv*")) - set(gathered)
     files += data if notebook.needs_data(notebook.read(path)) else []
-    packages = sorted({(package.name, package.version) for package in distributions()})
-    return f"{fingerprint(files)} {joblib.hash(packages)}"
+    return fingerprint(files)
 
 
-def update(name: str, data: list[Path]) -> str:
-    """Execute a chapter unless nothing it depends on has changed, and say which."""
-    path, stamp, used = NOTEBOOKS / f"{name}.ipynb", STAMPS / name, inputs(name, data)
+def update(name: str, data: list[Path], code: str) -> str:
+    """Execute a chapter unless it, its inputs and `code` (the toolchain's hash) are unchanged."""
+    path, stamp, used = NOTEBOOKS / f"{name}.ipynb", STAMPS / name, f"{code} {inputs(name, data)}"
     if stamp.exists() and stamp.read_text() == f"{used} {fingerprint([path])}":
         return f"{name}: up to date"
     start = time.monotonic()
@@ -85,14 +84,14 @@ def render(stored: list[str], output: Path = ROOT) -> None:
 
 def build(strict: bool) -> None:
     """Bring the chapters, the scorecard and the HTML up to date."""
-    data = find_data(strict)
+    data, code = find_data(strict), toolchain()
     stored = [] if data else stored_chapters()
     names = [name for name in gather.chapters() if name not in [*stored, "scorecard"]]
     parallel = joblib.Parallel(n_jobs=min(joblib.cpu_count(), 4), return_as="generator_unordered")
-    for line in parallel(joblib.delayed(update)(name, data) for name in names):
+    for line in parallel(joblib.delayed(update)(name, data, code) for name in names):
         print(line, flush=True)
     gather.gather()
-    print(update("scorecard", data), flush=True)
+    print(update("scorecard", data, code), flush=True)
     write(ROOT / "book" / "cover.png", cover.draw())
     render(stored)
     if stored:
@@ -106,13 +105,8 @@ def main() -> None:
     """Build the book, and turn a failure into a message and an exit status."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--strict", action="store_true", help="fail rather than use stored outputs")
-    parser.add_argument("--data-only", action="store_true", help="only download the data")
-    options = parser.parse_args()
     try:
-        if options.data_only:
-            find_data(strict=True)
-        else:
-            build(options.strict)
+        build(parser.parse_args().strict)
     except (ChapterError, sources.DataError, subprocess.CalledProcessError) as error:
         raise SystemExit(f"The build failed. {error}") from None
 

@@ -1,6 +1,5 @@
-"""Run a slow job in pieces that survive an interruption, and save its table in one step."""
+"""Run a slow job in pieces that survive an interruption."""
 
-import gzip
 import pickle
 import shutil
 import sys
@@ -9,10 +8,9 @@ from pathlib import Path
 from typing import Any
 
 import joblib
-import pandas as pd
 from tqdm import tqdm
 
-from .files import BUILD, RESULTS, fingerprint, write
+from .files import BUILD, fingerprint, write
 
 CHECKPOINTS = BUILD / "checkpoints"
 _used: set[Path] = set()
@@ -37,12 +35,6 @@ def run(name: str, function: Callable[..., Any], tasks: Iterable[tuple[Any, ...]
     for _ in tqdm(finished, name, total=len(pieces), initial=len(pieces) - len(to_do)):
         pass
     return [pickle.loads(path.read_bytes()) for path, _ in pieces]
-
-
-def save(name: str, table: pd.DataFrame, float_format: str | None = None) -> None:
-    """Write ``data/results/NAME``, a ``.csv`` or ``.csv.gz`` file, without the index."""
-    content = table.to_csv(index=False, float_format=float_format, lineterminator="\n").encode()
-    write(RESULTS / name, gzip.compress(content, mtime=0) if name.endswith(".gz") else content)
 
 
 def clear() -> None:

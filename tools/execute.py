@@ -11,6 +11,7 @@ from nbformat import NotebookNode
 from pcutils.data import sources
 
 from . import notebook
+from .data import refuse_simulated
 from .files import NOTEBOOKS, ROOT, write
 
 
@@ -55,8 +56,7 @@ def execute(path: Path) -> NotebookNode:
 
 def refresh(path: Path) -> None:
     """Execute a chapter and store its outputs, unless it was edited in the meantime."""
-    if sources.is_simulated():
-        raise ChapterError("PCUTILS_DATA names a simulated cohort, which must not reach the book.")
+    refuse_simulated()
     before = path.read_bytes()
     executed = execute(path)
     if path.read_bytes() != before:
@@ -73,7 +73,7 @@ def main() -> None:
         path = NOTEBOOKS / f"{name}.ipynb"
         try:
             refresh(path)
-        except ChapterError as error:
+        except (ChapterError, sources.DataError) as error:
             raise SystemExit(str(error)) from None
         print(f"Executed {path.relative_to(ROOT)}")
 

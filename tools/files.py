@@ -1,9 +1,12 @@
 """Places in the checkout, and how the tools write to them."""
 
+import gzip
 import hashlib
 import os
 from collections.abc import Iterable
 from pathlib import Path
+
+import pandas as pd
 
 ROOT = Path(__file__).parents[1]
 BUILD = ROOT / "_build"
@@ -22,6 +25,12 @@ def write(path: Path, content: bytes) -> None:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def save(name: str, table: pd.DataFrame, float_format: str | None = None) -> None:
+    """Write ``data/results/NAME``, a ``.csv`` or ``.csv.gz`` file, without the index."""
+    content = table.to_csv(index=False, float_format=float_format, lineterminator="\n").encode()
+    write(RESULTS / name, gzip.compress(content, mtime=0) if name.endswith(".gz") else content)
 
 
 def fingerprint(paths: Iterable[Path]) -> str:

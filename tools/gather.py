@@ -4,8 +4,7 @@ import pandas as pd
 import yaml
 
 from . import notebook
-from .checkpoint import save
-from .files import NOTEBOOKS, ROOT
+from .files import NOTEBOOKS, ROOT, save
 
 SCORECARD = ["paper", "where", "quantity", "published", "reproduced", "verdict", "note"]
 COLUMNS = {"scorecard": SCORECARD, "findings": ["paper", "claim", "status", "evidence"]}

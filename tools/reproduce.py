@@ -5,9 +5,10 @@ import importlib
 import pkgutil
 import time
 
-from pcutils.data.sources import DataError, is_simulated
+from pcutils.data.sources import DataError
 
 from . import checkpoint, slow
+from .data import refuse_simulated
 
 
 def main() -> None:
@@ -19,9 +20,8 @@ def main() -> None:
     jobs = parser.parse_args().jobs or known
     if unknown := set(jobs) - set(known):
         parser.error(f"no job is called {', '.join(sorted(unknown))}; there are {', '.join(known)}")
-    if is_simulated():
-        parser.error("PCUTILS_DATA names a simulated cohort, which must not reach data/results")
     try:
+        refuse_simulated()
         for job in jobs:
             start = time.monotonic()
             importlib.import_module(f"{slow.__name__}.{job}").main()

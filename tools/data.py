@@ -1,0 +1,32 @@
+"""Get the authors' files: ``python -m tools.data``."""
+
+from pathlib import Path
+
+from pcutils.data import sources
+
+
+def refuse_simulated() -> None:
+    """Raise if the loaders would read the tests' simulated cohort."""
+    if sources.is_simulated():
+        raise sources.DataError(
+            "PCUTILS_DATA names a simulated cohort, which must not reach the book or data/results."
+        )
+
+
+def find_data(strict: bool) -> list[Path]:
+    """Give the paths of the authors' files, or none if they can't be reached."""
+    refuse_simulated()
+    try:
+        return [sources.locate(name) for name in sources.FILES]
+    except sources.DataUnreachableError as error:
+        if strict:
+            raise
+        print(error, flush=True)
+        return []
+
+
+if __name__ == "__main__":
+    try:
+        find_data(strict=True)
+    except sources.DataError as error:
+        raise SystemExit(str(error)) from None
