@@ -3,9 +3,8 @@ name: Book
 on:
   push:
   pull_request:
-  schedule:
-    - cron: "17 4 * * 1"
   workflow_dispatch:
+  workflow_call:
 
 permissions:
   contents: read
@@ -19,13 +18,20 @@ jobs:
       matrix:
         python: ["3.11", "3.13"]
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      - uses: actions/setup-python@v5
+      - uses: actions/setup-python@v7
         with:
           python-version: ${{ matrix.python }}
           cache: pip
+      # GitHub limits downloads. The weekly run does without the cache, to check the addresses.
+      - if: github.event_name != 'schedule'
+        uses: actions/cache@v6
+        with:
+          path: ~/.cache/pcutils
+          key: data-${{ hashFiles('pcutils/data/sources.py') }}
+          restore-keys: data-
       # The tests come before the build, which would replace the committed values that they check.
       - name: Get the data
         run: make data
@@ -34,7 +40,7 @@ jobs:
       - name: Execute every chapter and build the book
         run: make book STRICT=1
       - if: matrix.python == '3.13'
-        uses: actions/upload-pages-artifact@v3
+        uses: actions/upload-pages-artifact@v5
         with:
           path: _build/html
 
@@ -51,4 +57,4 @@ jobs:
       url: ${{ steps.pages.outputs.page_url }}
     steps:
       - id: pages
-        uses: actions/deploy-pages@v4
+        uses: actions/deploy-pages@v5
