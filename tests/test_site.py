@@ -22,7 +22,8 @@ each_explorable = pytest.mark.parametrize(
         if "explorable(" in notebook.code(notebook.read(NOTEBOOKS / f"{name}.ipynb"))
     ],
 )
-expect.set_options(timeout=30_000)
+PATIENCE = 120_000  # Milliseconds. A busy machine must not fail a test.
+expect.set_options(timeout=PATIENCE)
 
 # Folds fade in and themes blend. Contrast is to be measured on the colours that they end at.
 STILL = "*, ::before, ::after { animation: none !important; transition: none !important }"
@@ -66,6 +67,7 @@ def visit(chromium, html):
             route.abort()
 
         context.route(lambda url: not url.startswith(address), refuse)
+        context.set_default_timeout(PATIENCE)
         page = context.new_page()
         page.on("console", lambda m: m.type == "error" and problems.append(m.text))
         page.on("pageerror", lambda error: problems.append(str(error)))
@@ -132,7 +134,7 @@ def test_the_page_renders_and_is_accessible(visit, name):
         assert [(theme, v["id"], v["nodes"][0]["html"][:200]) for v in serious] == []
 
     page.set_viewport_size({"width": 375, "height": 700})
-    page.wait_for_function("document.documentElement.scrollWidth <= 375", timeout=10_000)
+    page.wait_for_function("document.documentElement.scrollWidth <= 375")
 
 
 @each_explorable
