@@ -32,7 +32,9 @@ parts:
       - file: book/figures
   - caption: Manual
     chapters:
+      - file: book/trials
       - file: book/report
+      - file: book/calibration
       - file: book/models
       - file: book/api
       - file: book/glossary

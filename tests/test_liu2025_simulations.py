@@ -1,7 +1,5 @@
 """The paper's simulations: the stored tables, and agreement with the authors' own results."""
 
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -13,8 +11,6 @@ from pcutils.theory.subsampling import METHODS, proposal_probabilities, score
 from tools.files import RESULTS
 from tools.slow import _subsampling as simulations
 
-REFERENCE = Path(__file__).parents[2] / "shared" / "reference"
-needs_reference = pytest.mark.skipif(not REFERENCE.is_dir(), reason="no reference tables at hand")
 CASE = ["task", "proposal", "method", "size"]
 
 
@@ -24,9 +20,9 @@ def curves():
 
 
 @pytest.fixture(scope="module")
-def authors():
+def authors(shared):
     """Means of the authors' stored simulations, at every tenth beta."""
-    table = pd.read_csv(REFERENCE / "liu2025_curves.csv")
+    table = pd.read_csv(shared / "reference" / "liu2025_curves.csv")
     names = {"BAwithout": "ba_distinct", "BAwith": "ba", "SNISwith": "snis_iterated"}
     table["method"] = (table.algorithm + table.replacement).map(names)
     table = table.rename(columns={"sample_size": "size"}).dropna(subset="method")
@@ -62,10 +58,9 @@ def test_a_table_that_is_stale_for_one_method_is_caught(curves, method):
         simulations.check_stored(stale, simulations.curve, ["method"])
 
 
-@needs_reference
 @pytest.mark.parametrize("task", simulations.TASKS)
-def test_the_recipes_give_the_authors_tables(task):
-    theirs = np.loadtxt(REFERENCE / f"liu2025_q_{task}.csv", delimiter=",")
+def test_the_recipes_give_the_authors_tables(shared, task):
+    theirs = np.loadtxt(shared / "reference" / f"liu2025_q_{task}.csv", delimiter=",")
     assert_allclose(simulations.TASKS[task](), theirs, atol=1e-14)
 
 
@@ -94,7 +89,6 @@ def early_marginal(q, beta):
     return marginal
 
 
-@needs_reference
 @pytest.mark.parametrize("method", ["ba_distinct", "ba", "snis_iterated"])
 @pytest.mark.parametrize(
     ("task", "proposal"),
@@ -127,7 +121,6 @@ def test_the_authors_draws_give_the_authors_curves(authors, task, proposal, meth
         )
 
 
-@needs_reference
 def test_our_draws_agree_within_monte_carlo_error(curves, authors):
     """Every point agrees but one, which the test above reproduces with the authors' oracle.
 

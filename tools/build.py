@@ -19,6 +19,7 @@ from .data import find_data
 from .execute import ChapterError, refresh
 from .files import BUILD, NOTEBOOKS, RESULTS, ROOT, fingerprint, write
 from .site import STORED
+from .slow import _subsampling
 
 STAMPS = BUILD / "executed"
 
@@ -90,6 +91,7 @@ def build(strict: bool) -> None:
     parallel = joblib.Parallel(n_jobs=min(joblib.cpu_count(), 4), return_as="generator_unordered")
     for line in parallel(joblib.delayed(update)(name, data, code) for name in names):
         print(line, flush=True)
+    _subsampling.check()
     gather.gather()
     print(update("scorecard", data, code), flush=True)
     write(ROOT / "book" / "cover.png", cover.draw())

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from pcutils.trials.labels import NOTHING, factorize, spelling
+from pcutils.trials.labels import NOTHING, as_number, factorize, spelling
 from pcutils.trials.names import listing
 
 _NUMBER = {
@@ -33,17 +33,35 @@ def numbers(
             unknown += words
         return parsed, list(dict.fromkeys(unknown))
     meanings = {spelling(word).casefold(): float(number) for word, number in meanings.items()}
-    if column.dtype.kind in "biuf" and not set(meanings) - {"", "true", "false"}:
+    # Plain numbers are converted all at once, unless the user gave some another meaning.
+    usual = {"true": 1, "false": 0}
+    quick = all(
+        usual[w] == x if w in usual else math.isnan(as_number(w)) for w, x in meanings.items()
+    )
+    if quick and column.dtype.kind in "biuf":
         values = column.to_numpy(float, na_value=np.nan)
         if np.isfinite(values).all():
             return values, []
     codes, distinct = factorize(column)
+    cells = distinct.to_numpy(object)
+    plain = np.isfinite(pd.to_numeric(cells, errors="coerce").astype(float)) & quick
+    if decimal == "," or any("," in str(cell) for cell in cells[~plain]):
+        plain[:] = False
+    parsed = np.empty(len(cells))
+    parsed[plain] = cells[plain].astype(float)
+    parsed[~plain], unknown = _one_by_one(column.name, cells[~plain], decimal, meanings)
+    return parsed[codes], unknown
+
+
+def _one_by_one(
+    name: Hashable, distinct: NDArray, decimal: str | None, meanings: Mapping[str, float]
+) -> tuple[NDArray[np.float64], list[str]]:
     nothing = {text for text in NOTHING if text.casefold() not in meanings}
     words = ["" if (text := spelling(v)) in nothing else text.casefold() for v in distinct]
     # PsychoPy writes a lone response time as [0.52].
     texts = [re.sub(r"\s", " ", str(v).strip("[] ")).replace("−", "-") for v in distinct]
     mark = decimal or _decimal_mark(
-        column.name, [text for text, word in zip(texts, words, strict=True) if word not in meanings]
+        name, [text for text, word in zip(texts, words, strict=True) if word not in meanings]
     )
     parsed, unknown = np.full(len(texts), np.nan), []
     for i, (text, word) in enumerate(zip(texts, words, strict=True)):
@@ -55,7 +73,7 @@ def numbers(
             parsed[i] = float(re.sub(rf"[^\deE+{mark}-]", "", text).replace(",", "."))
         else:
             unknown.append(spelling(distinct[i]) if word else "")
-    return parsed[codes], list(dict.fromkeys(unknown))
+    return parsed, list(dict.fromkeys(unknown))
 
 
 def _decimal_mark(name: Hashable, texts: list[str]) -> str:

@@ -5,7 +5,7 @@ import pandas as pd
 from pcutils import load_tasks
 from pcutils.papers.lai2024_models import DEFAULT, PUBLISHED, with_blocks
 
-from .. import checkpoint
+from ..files import save
 from ._fits import fit, fit_as_published
 
 
@@ -17,6 +17,4 @@ def main() -> None:
         "default": fit("default", with_blocks(trials), DEFAULT.values(), "rt"),
     }
     fits = pd.concat(variants, names=["variant"]).reset_index("variant")
-    checkpoint.save(
-        "fits.csv", fits[["participant", "model", *fits.columns.drop(["participant", "model"])]]
-    )
+    save("fits.csv", fits[["participant", "model", *fits.columns.drop(["participant", "model"])]])

@@ -7,7 +7,7 @@ from pcutils import load_tasks
 from pcutils.models import MODELS, trace
 from pcutils.papers.lai2024_models import ADAPTIVE, CHOICES, with_blocks
 
-from .. import checkpoint
+from ..files import save
 from ._fits import fit
 
 #: For predicting a task that was left out: no parameter belongs to one task.
@@ -21,7 +21,7 @@ LAPSE = 0.01
 def main() -> None:
     """Write ``fits_choices.csv`` and ``fits_held_out.csv``."""
     trials = with_blocks(load_tasks().query("not duplicate"))
-    checkpoint.save("fits_choices.csv", fit("choices", trials, CHOICES.values(), None))
+    save("fits_choices.csv", fit("choices", trials, CHOICES.values(), None))
     scores = []
     for task, left_out in trials.groupby("task"):
         fits = fit(f"without-task-{task}", trials[trials["task"] != task], TIED.values(), None)
@@ -35,4 +35,4 @@ def main() -> None:
             totals = pd.DataFrame(per_trial).groupby(left_out["participant"]).sum()
             scores.append(totals.reset_index().assign(model=name, task=task))
     columns = ["participant", "model", "task", *per_trial]
-    checkpoint.save("fits_held_out.csv", pd.concat(scores)[columns], "%.4f")
+    save("fits_held_out.csv", pd.concat(scores)[columns], "%.4f")

@@ -9,7 +9,7 @@ from pcutils.models import LBA, REGRESSION, Model
 from pcutils.papers import lai2024_models as paper
 from pcutils.papers.lai2024_models.published import BOOST
 
-from .. import checkpoint
+from ..files import save
 from ._fits import fit, fit_as_published
 
 
@@ -38,7 +38,7 @@ def main() -> None:
 
     changes = pd.concat(fits, names=["change"]).reset_index("change")
     columns = ["change", "participant", "model", "log_likelihood", "bic", "converged", "sigma"]
-    checkpoint.save("fits_corrections.csv", changes[columns], "%.4f")
+    save("fits_corrections.csv", changes[columns], "%.4f")
 
 
 def _with_delta_rule(model: Model) -> Model:

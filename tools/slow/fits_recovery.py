@@ -8,7 +8,7 @@ from pcutils.data.lai2024_fits import load_stored_fits
 from pcutils.papers import lai2024_models as paper
 from pcutils.papers.lai2024_models.published import as_published, generative
 
-from .. import checkpoint
+from ..files import save
 from ._fits import fit, fit_as_published
 
 WINNER = "capacity_value"
@@ -40,8 +40,8 @@ def main() -> None:
             scores.append(again.assign(variant=variant, generator=name))
 
     columns = ["variant", "generator", "participant", "model", "bic"]
-    checkpoint.save("recovery_parameters.csv", pd.concat(pairs), "%.6g")
-    checkpoint.save("recovery_models.csv", pd.concat(scores)[columns], "%.3f")
+    save("recovery_parameters.csv", pd.concat(pairs), "%.6g")
+    save("recovery_models.csv", pd.concat(scores)[columns], "%.3f")
 
 
 def _pairs(variant: str, true: pd.DataFrame, recovered: pd.DataFrame) -> pd.DataFrame:

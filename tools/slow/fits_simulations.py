@@ -9,6 +9,7 @@ from pcutils.papers import lai2024_models as paper
 from pcutils.papers.lai2024 import biases
 
 from .. import checkpoint
+from ..files import save
 
 RUNS = 10
 
@@ -24,7 +25,7 @@ def main() -> None:
     cases = [(model, schedule, fits, seed) for seed, model in enumerate(models)]
     runs = pd.concat(checkpoint.run("biases", _biases, cases))
     means = runs.groupby(["model", "participant"], sort=False).mean()
-    checkpoint.save("fits_biases.csv", means.reset_index(), "%.5f")
+    save("fits_biases.csv", means.reset_index(), "%.5f")
 
 
 def _biases(model: Model, schedule: pd.DataFrame, fits: pd.DataFrame, seed: int) -> pd.DataFrame:

@@ -3,15 +3,16 @@
 import pandas as pd
 
 from .. import checkpoint
+from ..files import save
 from . import _subsampling as simulations
 
 
 def main() -> None:
     """Write ``subsampling.csv.gz`` and ``subsampling_noise.csv.gz``."""
     curves = checkpoint.run("subsampling", simulations.curve, simulations.grid())
-    checkpoint.save("subsampling.csv.gz", pd.concat(curves), "%.5f")
+    save("subsampling.csv.gz", pd.concat(curves), "%.5f")
 
     sets = [(True, size) for size in range(1, 8)] + [(False, size) for size in range(1, 7)]
     cases = [(noise, *each) for noise in simulations.NOISE_LEVELS for each in sets]
     curves = checkpoint.run("noisy rewards", simulations.noisy_curve, cases)
-    checkpoint.save("subsampling_noise.csv.gz", pd.concat(curves), "%.5f")
+    save("subsampling_noise.csv.gz", pd.concat(curves), "%.5f")

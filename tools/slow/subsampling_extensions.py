@@ -5,6 +5,7 @@ from itertools import product
 import pandas as pd
 
 from .. import checkpoint
+from ..files import save
 from . import _subsampling as simulations
 
 
@@ -13,8 +14,8 @@ def main() -> None:
     n_actions = {task: make().shape[1] for task, make in simulations.TASKS.items()}
     cases = {(task, min(size, n_actions[task])) for task, _, _, size in simulations.grid()}
     ceilings = checkpoint.run("best sets", simulations.ceiling, sorted(cases))
-    checkpoint.save("subsampling_ceilings.csv.gz", pd.concat(ceilings), "%.5f")
+    save("subsampling_ceilings.csv.gz", pd.concat(ceilings), "%.5f")
 
     new_tasks = product(simulations.FAMILIES, range(simulations.TASKS_PER_FAMILY))
     rewards = checkpoint.run("new tasks", simulations.advantage, new_tasks)
-    checkpoint.save("subsampling_tasks.csv.gz", pd.concat(rewards), "%.5f")
+    save("subsampling_tasks.csv.gz", pd.concat(rewards), "%.5f")
