@@ -282,3 +282,72 @@ def test_the_books_data_raise_no_question(real_data):
 
 
 RT = {"b1": 100, "b2": 100, "sigma": 1, "p_fast": 0.1}
+
+
+def test_rows_of_one_trial_are_asked_about_however_they_are_sorted():
+    events = pd.concat([TRIALS.assign(action="started"), TRIALS]).sort_index(kind="stable")
+    for resorted in events[::-1], events.sort_values("state", kind="stable"):
+        with pytest.raises(ValueError, match="several rows to a trial"):
+            summarize(resorted, by=BY)
+
+
+def test_a_count_in_the_index_or_beside_row_numbers_is_not_overlooked():
+    resorted = TRIALS.sort_values([*BY, "state"], ignore_index=True)
+    assert same_scores(resorted.set_index("trial"))
+    with pytest.raises(ValueError, match="'TrialID' goes backwards"):
+        fit(resorted.rename(columns={"trial": "TrialID"}).reset_index(), "rl")
+
+
+def test_an_order_that_would_scramble_the_rows_is_refused():
+    phases = TRIALS.assign(phase=np.where(TRIALS["block"] == 1, "train", "test"), name="T")
+    assert scores(phases, block=None, order=["phase", "trial"]).expected == scores(
+        TRIALS, block=None
+    )
+    with pytest.raises(ValueError, match="share their values of 'trial'"):
+        fit(phases, "rl", block=None, order="trial")
+    with pytest.raises(ValueError, match="needs a number"):
+        fit(phases, "rl", order="name")
+
+
+def test_a_fit_by_block_keeps_people_apart():
+    assert same_scores(TRIALS, by="block")
+
+
+def test_alternating_blocks_are_not_pooled_but_errors_are_no_block():
+    trials = learners([Q, Q[::-1], Q, Q[::-1]], n_people=6)
+    with pytest.raises(ValueError, match="levels of 'rule'"):
+        summarize(trials.assign(rule=trials.pop("block") % 2), by="participant")
+    experts = learners([np.eye(3)], n_trials=400, beta=4.5)
+    assert len(summarize(experts.assign(right=experts["reward"]), by="participant")) == 4
+
+
+def test_one_person_on_one_odd_key_changes_nobody_else():
+    trials = learners(n_people=8)
+    odd = trials.assign(action=trials["action"].where(trials["participant"] < 8, "7"))
+    assert scores(odd).expected[:7] == scores(trials).expected[:7]
+
+
+@pytest.mark.parametrize(
+    "code, sigma, signed", [(9999, 0.8, False), (999, 0.3, False), (-1, 0.3, True)]
+)
+def test_a_familiar_code_is_found_among_the_times_too(code, sigma, signed):
+    rng = np.random.default_rng(1)
+    rt, coded = rng.lognormal(6.4, sigma, 480).round(), rng.random(480) < 0.05
+    coded |= rt == code
+    saved = np.where(coded, code, np.where(signed & (TRIALS["action"] == "f"), -rt, rt))
+    assert summarize(TRIALS.assign(rt=saved), rt="rt")["rt"].item() == pytest.approx(
+        rt[~coded].mean()
+    )
+
+
+def test_a_fit_remembers_what_its_cells_meant():
+    trials = TRIALS.assign(action=TRIALS["action"].replace("j", ""))
+    fits = fit(trials, "rl", actions=["f", "k", ""])
+    assert evaluate(trials, "rl", fits)["bic"].equals(fits["bic"])
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_simulated_trials_say_how_many_actions_they_had(seed):
+    tasks = [np.linspace(0.05, 0.95, 10)[None], np.eye(2)]
+    trials = pcutils.simulate("rl", tasks, {"beta": 10, "alpha": 0.5}, n_participants=3, seed=seed)
+    assert set(fit(trials, "rl")["n_actions"]) == {'{"1": 10, "2": 2}'}

@@ -38,11 +38,11 @@ def reward_scale(
     given: RewardRange,
     earlier: Mapping[Any, Any],
     blocks: np.ndarray,
-    common: float,
+    everyone: tuple[float, float],
 ) -> tuple[float, np.ndarray]:
     """Return the reward that counts as 0 for a participant, and what counts as 1 in each block.
 
-    `paid` has each block's rewards. `common` is a size that is no rarity in the whole table.
+    `paid` has each block's rewards. `everyone` is from `sizes_of`, and serves only to ask.
     """
     rewards = np.concatenate(paid)
     if isinstance(given, str) and given == "block":
@@ -58,26 +58,34 @@ def reward_scale(
         own = [_unit(block) for block in paid]
         return float(earlier["reward_low"]), np.where(np.isnan(tops), own, tops)
 
-    top = _unit(rewards)
+    common, top = everyone
     one_scale = f"say --reward-range 0 {top:g} (reward_range=(0, {top:g}) in Python)"
     for sign in (1, -1):
-        stakes = [sizes for r in paid if np.ptp(r) and len(sizes := sign * r[sign * r > 0])]
-        small, large = min(map(max, stakes), default=1), max(map(min, stakes), default=1)
-        if 2 * small <= large:
+        stakes = [np.unique(sign * r[r != 0]) for r in paid if np.ptp(r) and (sign * r > 0).any()]
+        lesser, greater = (pick(stakes, key=np.max, default=np.ones(1)) for pick in (min, max))
+        small, large = lesser.max(), greater[greater > 0].min()
+        if 2 * small <= large and not np.isin(lesser, greater).any():
             raise ValueError(
                 f"Participant {name} played for {sign * small:g} in one block and {sign * large:g} "
                 f"in another. If larger stakes count for more, {one_scale}. To give each block "
                 "its own scale, say --reward-range block (reward_range='block')."
             )
-    if (largest := np.abs(rewards).max()) > 4 * max(usual := usual_size(rewards), common):
+    if (largest := np.abs(rewards).max()) > 4 * max(usual := _usual_size(rewards), common):
         raise ValueError(
             f"Participant {name} has a reward of size {largest:g}, far beyond their usual "
             f"{usual:g}. Correct it or, if it is real, {one_scale}."
         )
-    return 0.0, np.full(len(paid), top)
+    return 0.0, np.full(len(paid), _unit(rewards))
 
 
-def usual_size(rewards: np.ndarray) -> float:
+def sizes_of(trials: Trials) -> tuple[float, float]:
+    """Give a typical participant's usual size of reward, and a scale that spans the whole table."""
+    people = pd.Series(trials.reward).groupby(trials.person[trials.group])
+    usual = people.agg(lambda own: _usual_size(own.to_numpy()))
+    return usual.quantile(0.5, "lower"), _unit(np.asarray(trials.reward))
+
+
+def _usual_size(rewards: np.ndarray) -> float:
     """Give the size that only one gain or loss in twenty exceeds."""
     sizes = np.abs(rewards[rewards != 0])
     return float(np.quantile(sizes, 0.95, method="lower")) if len(sizes) else 0.0

@@ -72,7 +72,7 @@ def _at(
         reading = getattr(parameters, "attrs", {}).get("reading", {}) | reading
         # An action that was on offer in the fit is no stray, however rare it is in these trials.
         counts = pd.to_numeric(pd.Series(parameters.get("n_actions")), errors="coerce")
-        if counts.notna().all() and counts.nunique() == 1:
+        if counts.notna().all() and counts.nunique() == 1 and "n_actions" not in trials:
             reading = {"n_actions": int(counts.iloc[0])} | reading
     checked = learning_trials(trials, **reading)
     model = resolve(model, checked.rt is not None)
@@ -117,7 +117,7 @@ def trace(
     DataFrame
         With the index of ``trials``, and empty on a miss: ``beta``, ``cost`` (nats),
         ``log_likelihood`` (nats), ``p_chosen``, and the policy in the state shown as ``p1``,
-        ``p2``... in the sorted order of the labels of the actions on offer.
+        ``p2``... in the sorted order of the labels that occur, among those on offer.
     """
     pieces = []
     for scored, x in _at(trials, model, parameters, reading):

@@ -20,7 +20,7 @@ from pcutils.models.sessions import Session, learning_trials, to_sessions
 from pcutils.trials.checked import Trials
 
 DEFAULT_MODELS = ("rl", "rl_sticky", "rlwm_free", "fixed", "capacity", "value")
-_REMEMBERED = ("missed", "similar", "no_state", "rewards", "decimal")
+_REMEMBERED = ("missed", "similar", "no_state", "rewards", "decimal", "actions", "order", "pool")
 
 
 def resolve(model: str | Model, timed: bool) -> Model:

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pcutils.models.coding import RewardRange, migrated, pack, reward_scale, unpack, usual_size
+from pcutils.models.coding import RewardRange, migrated, pack, reward_scale, sizes_of, unpack
 from pcutils.trials.actions import on_offer
 from pcutils.trials.checked import Trials
 from pcutils.trials.groups import per_group
-from pcutils.trials.names import BLOCK, named
+from pcutils.trials.names import BLOCK, PARTICIPANT, named, several
 from pcutils.trials.reader import as_trials
 
 
@@ -34,10 +34,11 @@ def learning_trials(trials: pd.DataFrame | Trials, **reading: Any) -> Trials:
     if isinstance(trials, pd.DataFrame):
         if reading.get("by") is None:
             reading = {"participant": "participant", "block": "block"} | reading
+        elif "participant" in trials and not named(PARTICIPANT, several(reading["by"])):
+            reading = {"participant": "participant"} | reading
         # A learner's policy may change, as at a reversal. Only a new block wipes what it knows.
         others = trials.columns.drop(named(BLOCK, trials)).drop_duplicates(keep=False)
-        pool = reading.get("pool", ())
-        reading["pool"] = [*others, *([pool] if isinstance(pool, str) else pool)]
+        reading["pool"] = [*others, *several(reading.get("pool"))]
     elif "rt" in reading and reading["rt"] is None:
         trials = replace(trials, rt=None)
     return as_trials(trials, **reading)
@@ -56,7 +57,10 @@ def to_sessions(
     """
     trials.require_order()
     if trials.reward is None or np.isnan(trials.reward).any():
-        raise ValueError("There is an action but no reward on some trials. A learner needs each.")
+        raise ValueError(
+            "A learner needs the reward of every answered trial. Give empty cells a number, as in "
+            "--rewards empty=0, or leave those trials out with --where."
+        )
     shown, n_labels = trials.shown, len(trials.action.texts)
     offered, question = on_offer(trials)
     columns = {name: per_group(trials, name) for name in set(settings) - {"block"}}
@@ -65,7 +69,7 @@ def to_sessions(
     trials_of = pd.Series(shown.group).groupby(shown.group).indices
     place, appear = shown.answered.cumsum() - 1, pd.unique(shown.group)
     rt = np.full(len(trials.rows), np.nan) if trials.rt is None else trials.rt
-    rt, common = np.where(rt > 0, rt, np.nan), usual_size(trials.reward)
+    rt, everyone = np.where(rt > 0, rt, np.nan), sizes_of(trials)
 
     sessions = []
     for _, own in pd.Series(appear).groupby(trials.person[appear], sort=False):
@@ -99,7 +103,7 @@ def to_sessions(
             codes.append([states[shown.answered[trials_of[g]]], chosen])
 
         paid = [trials.reward[block] for block in blocks]
-        low, high = reward_scale(name, paid, reward_range, earlier, names, common)
+        low, high = reward_scale(name, paid, reward_range, earlier, names, everyone)
         scaled = [(r - low) / (top - low) for r, top in zip(paid, high, strict=True)]
         played = np.sort(used)
         # It identifies the choices and response times, whatever their labels.

@@ -52,8 +52,8 @@ def simulate(
     Returns
     -------
     DataFrame
-        The schedule, with ``action`` (from 1), ``reward`` (0 or 1) and, if asked for, ``rt`` (ms).
-        If blocks differ in their number of actions, the column ``n_actions`` gives it.
+        The schedule, with ``action`` (from 1), ``reward`` (0 or 1), ``n_actions`` and, if asked
+        for, ``rt`` (ms).
 
     Examples
     --------
@@ -84,8 +84,7 @@ def simulate(
         x = _vector(likelihood, values(session.participant))
         drawn[:, session.rows] = _play(likelihood, x, q[session.rows], rng)
     trials = trials.assign(action=drawn[0].astype(int) + 1, reward=drawn[1].astype(int))
-    if np.ptp(offered):
-        trials["n_actions"] = offered
+    trials["n_actions"] = offered
     return trials.assign(rt=drawn[2]) if rt else trials
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
+from dataclasses import replace
 from shlex import quote
 from typing import Any
 
@@ -10,7 +11,8 @@ import pandas as pd
 
 from pcutils.trials.checked import Trials
 from pcutils.trials.labels import NOTHING, SPACE, Codes, Labels, Mask, combine
-from pcutils.trials.names import listing, several
+from pcutils.trials.names import find_column, listing, several
+from pcutils.trials.numbers import numbers
 
 _TOO_LATE = ("missed", "timeout", "too slow", "no response", "no_response", "noresponse", "noresp")
 # Each of these stands for a miss in some labs' files, and for a real choice in others.
@@ -18,6 +20,7 @@ MISS_MARKERS = (
     *(-1, -9, -99, -999, -9999, 99, 999, 9999, "-", "--", ".", "?", "[]"),
     *("none", "miss", "missing", "nr", *_TOO_LATE),
 )
+_SLIP_HINT = "If some presses were slips, list the real keys in --actions, or empty those cells."
 _COUNT_HINT = "with --n-actions (n_actions= in Python)"
 
 
@@ -49,9 +52,9 @@ def misses(keys: Labels, missed: Any, choices: Any, columns: pd.Index) -> Mask:
     else:
         choices = [SPACE if choice == " " else choice for choice in several(choices)]
         marked = ~keys.among(choices) | keys.among(several(missed))
-        for choice in choices:
-            if not keys.among([choice]).any():
-                raise ValueError(f"No action is {choice!r}. They are {listing(keys.texts)}.")
+        absent = [choice for choice in choices if not keys.among([choice]).any()]
+        if absent and keys.rows(marked & ~keys.spelled([""])).mean() > 0.1:
+            raise ValueError(f"No action is {absent[0]!r}. They are {listing(keys.texts)}.")
     if marked.all():
         n = len(keys.codes)
         raise ValueError(f"No usable trials: all {n:,} are misses in column {keys.name!r}.")
@@ -100,19 +103,23 @@ def check_strays(trials: Trials, missed: Any) -> None:
     """Ask about a label too rare to be sure that it was on offer, or that lists several keys."""
     keys, n = trials.action, len(trials.group)
     counts = np.bincount(keys.codes)
-    rare = counts <= n * min(0.015, 0.05 / len(counts))
+    rare = counts <= n * min(0.02, 0.08 / len(counts))
     lists = np.array([len(pressed) > 1 for pressed in _presses(keys)]) & (counts <= n / 10)
     allowed = 0 if trials.n_actions is None else trials.n_actions.max()
     if allowed >= len(counts) or not (rare | lists).any():
         return
     pair, group, key = combine(trials.group, keys.codes)
-    uses = np.bincount(pair)
+    uses, people = np.bincount(pair), trials.person
     rare[key[(uses > 2) & (uses > np.bincount(trials.group)[group] / 10)]] = False  # someone's own
-    rare &= (counts <= 10) | (np.bincount(key) < len(trials.groups) / 2)
+    triers = np.bincount(combine(people[group], key)[2])
+    rare &= (counts <= 10) | (triers < max(5, 0.9 * (people.max() + 1)))  # Everyone tried it.
+    rare &= (
+        np.bincount(key, np.bincount(group, ~rare[key])[group] > 1) > 0
+    )  # It is the only choice.
     if missed is not None and not several(missed):  # The user has said that these are choices.
         rare &= ~keys.among([*MISS_MARKERS, *NOTHING, SPACE])
     stray, texts = rare | lists, np.array(keys.texts, object)
-    if stray.any() and np.sum(~stray) > 1 - lists.any() and counts[stray].sum() <= n / 4:
+    if stray.any() and counts[stray].sum() <= n / 4:
         real = texts[~stray][:30].tolist()
         raise ValueError(
             f"Column {keys.name!r} has {listing(texts[stray])} on only {counts[stray].sum():,} of "
@@ -123,14 +130,12 @@ def check_strays(trials: Trials, missed: Any) -> None:
 
 
 def check_options(trials: Trials) -> None:
-    """Ask if states have their own options, and refuse more actions than were said to be there."""
+    """Ask if each state seems to have its own several actions."""
     situation, group, _ = combine(trials.group, trials.state.codes)
     pair, situations, keys = combine(situation, trials.action.codes)
     key, owner, _ = combine(group[situations], keys)
     n_used = np.bincount(owner, minlength=len(trials.groups))
-    offered = n_used if trials.n_actions is None else trials.n_actions
-    wrong = (n_used > 0) & ~((n_used <= offered) & (offered % 1 == 0))
-    if trials.n_actions is not None and not wrong.any():
+    if trials.n_actions is not None and (n_used <= trials.n_actions).all():
         return
 
     def total(values: Any, groups: Codes = group) -> Any:
@@ -152,12 +157,34 @@ def check_options(trials: Trials) -> None:
             "alike in every state, such as the key or side pressed. If all the actions were on "
             f"offer in every state, give their number {_COUNT_HINT}."
         )
-    if wrong.any():
-        g = wrong.argmax()
+
+
+def with_count(trials: Trials, n_actions: int | str | None) -> Trials:
+    """Record the number of actions on offer: as given, or from a column ``n_actions``."""
+    if n_actions is None and ("n_actions" not in trials.table or len(trials.action.texts) < 2):
+        return trials
+    if n_actions is None or isinstance(n_actions, str):
+        column = trials.table[find_column(trials.table, n_actions or "n_actions")]
+        values = pd.Series(numbers(column.iloc[trials.shown.rows], None, {})[0])
+        counts = values.groupby(trials.shown.group).max().to_numpy()
+    else:
+        counts = np.full(len(trials.groups), float(n_actions))
+    if not ((counts >= 1) & (counts % 1 == 0)).all():
+        raise ValueError("n_actions must be a whole number, or a column that holds one.")
+    return replace(trials, n_actions=counts)
+
+
+def check_count(trials: Trials, strict: bool) -> Trials:
+    """Refuse a group that used more actions than were on offer, or unless `strict` allow them."""
+    if trials.n_actions is None:
+        return trials
+    n_used = np.bincount(combine(trials.group, trials.action.codes)[1], None, len(trials.groups))
+    if strict and n_used[g := np.argmax(n_used - trials.n_actions)] > trials.n_actions[g]:
         raise ValueError(
             f"The group {trials.groups.iloc[g].to_dict()} used {n_used[g]} actions, but n_actions "
-            f"is {offered[g]:g}."
+            f"is {trials.n_actions[g]:g}. {_SLIP_HINT}"
         )
+    return replace(trials, n_actions=np.maximum(trials.n_actions, n_used))
 
 
 def on_offer(trials: Trials) -> tuple[list[frozenset[int]], str | None]:
@@ -178,14 +205,18 @@ def on_offer(trials: Trials) -> tuple[list[frozenset[int]], str | None]:
                 holding[each].append(keys)
     layouts = {layout for found in holding.values() for layout in found}
     everything = [frozenset(holding)] * len(used)
-    if min(map(len, layouts)) == 1:  # One key alone is a preference, and shows no layout.
+    # One key alone is a preference, and shows no layout. Its group has the usual keys too.
+    lone = {keys for keys in layouts if len(keys) == 1}
+    if 4 * sum(counts[keys] for keys in lone) >= counts.total():
         return everything, None
+    for keys in lone:
+        holding[min(keys)] = [keys | max(layouts - lone, key=counts.__getitem__)]
 
     def question(keys: frozenset[int]) -> str:
         return (
             f"Some blocks use only the actions {listing(trials.action.texts[i] for i in keys)}, "
             "and others use different keys, so it is unclear how many were on offer. Give that "
-            f"number, or a column that holds it, {_COUNT_HINT}."
+            f"number, or a column that holds it, {_COUNT_HINT}. {_SLIP_HINT}"
         )
 
     if len(layouts) > 1 and sum(counts[layout] for layout in layouts) < counts.total() / 2:

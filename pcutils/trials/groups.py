@@ -8,7 +8,7 @@ import pandas as pd
 
 from pcutils.trials.checked import Trials
 from pcutils.trials.labels import NOTHING, Codes, Floats, Labels, combine, factorize
-from pcutils.trials.names import BLOCK, PARTICIPANT, SOURCE, find_column, first_of, named
+from pcutils.trials.names import BLOCK, CONDITION, PARTICIPANT, SOURCE, find_column, first_of, named
 
 _SCREENED = 2_000  # trials that show whether a column is worth reading whole
 
@@ -31,8 +31,7 @@ def find_groups(
         groups = groups.iloc[outer].reset_index(drop=True)
         groups[name] = labels.values[inner]
     # Files are usually people, so trials from different files are never pooled.
-    stacked = table.index.names == ["file", "line"] and SOURCE in table
-    if stacked and len(combine(group, factorize(table[SOURCE])[0][rows])[1]) > len(groups):
+    if SOURCE in table and len(combine(group, factorize(table[SOURCE])[0][rows])[1]) > len(groups):
         return find_groups(table, [SOURCE, *by], rows, similar, [])
     return group, groups
 
@@ -66,7 +65,7 @@ def per_group(trials: Trials, name: Hashable) -> np.ndarray:
 def check_pooling(trials: Trials, exempt: list[Hashable]) -> None:
     """Ask about a column of blocks that is left out of the groups, if the policy changes with it.
 
-    Such a column is named like a block or a participant, or cuts each group into long stretches.
+    Such a column is named like a block, a condition or a participant, or runs in long stretches.
     """
     columns = [(name, column) for name, column in trials.table.items() if name not in exempt]
     if not columns:
@@ -74,13 +73,13 @@ def check_pooling(trials: Trials, exempt: list[Hashable]) -> None:
     by_group = np.argsort(trials.group, kind="stable")
     rows, group = trials.rows[by_group], trials.group[by_group]
     for name, column in sorted(columns, key=lambda pair: not named(BLOCK, pair[:1])):
-        by_name = named(BLOCK, [name]) or named(PARTICIPANT, [name])
+        by_name = any(named(pattern, [name]) for pattern in (BLOCK, CONDITION, PARTICIPANT))
         sample = factorize(column.iloc[rows[:_SCREENED]])[0]
         if not by_name and np.count_nonzero(np.diff(sample)) > len(sample) / 10:
             continue
         block, owners, _ = combine(group, factorize(column.iloc[rows])[0])
-        stretches = np.count_nonzero(np.diff(block)) + 1
-        if np.diff(owners).all() or not (by_name or stretches == len(owners)):
+        stretches = np.diff(np.flatnonzero(np.r_[True, np.diff(block), True]))
+        if np.diff(owners).all() or not (by_name or np.quantile(stretches, 0.2) >= 8):
             continue
         if _policy_differs(
             group, block, trials.state.codes[by_group], trials.action.codes[by_group]
@@ -88,7 +87,8 @@ def check_pooling(trials: Trials, exempt: list[Hashable]) -> None:
             raise ValueError(
                 f"The policy differs between the levels of {name!r}, which is not among the "
                 "groups, and pooling different policies hides complexity. Add it to --by (by= or "
-                f"block= in Python). To pool them all the same, say --pool {quote(str(name))} "
+                f"block= in Python). To pool them, as when learning carries on across a reversal, "
+                f"say --pool {quote(str(name))} "
                 f"(pool=[{name!r}])."
             )
 

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from pcutils.trials.labels import NOTHING, as_number, factorize, spelling
 from pcutils.trials.names import listing
 
+TRUTH = {"true": 1.0, "false": 0.0}
 _NUMBER = {
     mark: re.compile(rf"[+-]?(\d+|[1-9]\d{{0,2}}([{group}]\d{{3}})+|(?=[{mark}]\d))([{mark}]\d*)?"
                      r"([eE][+-]?\d+)?")
@@ -34,9 +35,8 @@ def numbers(
         return parsed, list(dict.fromkeys(unknown))
     meanings = {spelling(word).casefold(): float(number) for word, number in meanings.items()}
     # Plain numbers are converted all at once, unless the user gave some another meaning.
-    usual = {"true": 1, "false": 0}
     quick = all(
-        usual[w] == x if w in usual else math.isnan(as_number(w)) for w, x in meanings.items()
+        TRUTH[w] == x if w in TRUTH else math.isnan(as_number(w)) for w, x in meanings.items()
     )
     if quick and column.dtype.kind in "biuf":
         values = column.to_numpy(float, na_value=np.nan)

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pcutils.trials.labels import Codes, Floats, Labels, Mask, combine, factorize
-from pcutils.trials.names import BLOCK, PARTICIPANT, find_columns, first_of, named
+from pcutils.trials.labels import Codes, Floats, Labels, combine, factorize
+from pcutils.trials.names import BLOCK, PARTICIPANT, find_columns, first_of, fold, listing, named
 from pcutils.trials.numbers import numbers
 
 # What labs call a count of trials, with everything but letters dropped.
@@ -33,14 +33,15 @@ def played_order(
     `roles` are the columns that hold something else. Several rows to a trial are refused at once.
     """
     others = [(name, column) for name, column in table.items() if name not in roles]
+    for name in set(table.index.names) - {None, "file", "line", *table.columns}:
+        others.append((name, table.index.get_level_values(name).to_series()))
     given = find_columns(table, order)
     if not given and (order is not None or not others):
         return rows, None
     slots = np.argsort(group, kind="stable")
     played, group = rows[slots], group[slots]
     if given:
-        counts = {name: _sortable(table[name].iloc[played]) for name in given}
-        rank, question = np.lexsort([*reversed(counts.values()), group]), None
+        rank, question = _by_columns(table[given].iloc[played], group), None
     else:
         counts = {n: c for n, column in others if (c := _count(column, played, group)) is not None}
         rank, question = _by_counts(counts, group, notes)
@@ -57,17 +58,27 @@ def played_order(
 
 def _question(name: Hashable) -> str:
     return (
-        f"The rows may not be in the order played: within a group, {name!r} goes backwards. If it "
-        "counts within blocks, add the block to --by. Otherwise name the columns to sort by with "
-        f"--order (order= in Python) or, if the rows are in order, {_AS_THEY_ARE}"
+        f"The rows may not be in the order played: {name!r} goes backwards or stands still. If it "
+        "counts within blocks or people, add those to --by. Otherwise name the columns to sort by "
+        f"with --order (order= in Python) or, if the rows are in order, {_AS_THEY_ARE}"
     )
 
 
-def _sortable(column: pd.Series) -> Floats:
-    values, words = numbers(column, None, {})
-    if "" in words:
-        raise ValueError(f"Column {column.name!r} is empty on some trials, so it can't order them.")
-    return Labels.of(column).codes.astype(float) if words else values
+def _by_columns(columns: pd.DataFrame, group: Codes) -> Codes:
+    """Sort by the columns that the user named. Words, as for phases, keep their first order."""
+    keys: list[Any] = [group]
+    for name, column in columns.items():
+        values, words = numbers(column.rank() if column.dtype.kind in "mM" else column, None, {})
+        if "" in words or (words and name == columns.columns[-1]):
+            raise ValueError(f"To order the trials, column {name!r} needs a number on each.")
+        keys.append(factorize(column)[0] if words else values)
+    rank = np.lexsort(keys[::-1])
+    if not np.diff(np.array(keys)[:, rank]).any(axis=0).all():
+        raise ValueError(
+            f"Some trials of a group share their values of {listing(columns)}, which therefore "
+            "can't order them. If the count restarts, name the block before it in --order (order=)."
+        )
+    return rank
 
 
 def _count(column: pd.Series, rows: Codes, group: Codes) -> Floats | None:
@@ -109,15 +120,17 @@ def _by_counts(
 
 
 def _by_shape(columns: list[tuple[Hashable, pd.Series]], rows: Codes, group: Codes) -> str | None:
-    """Ask if every column that numbers the trials is out of order. It may only number items."""
-    first, wrong = rows[group == np.bincount(group).argmax()], []
+    """Ask about a column that numbers the trials out of order, though it may only number items."""
+    longest, backwards = rows[group == np.bincount(group).argmax()][:2_000], {}
     for name, column in columns:
-        count = pd.to_numeric(column.iloc[first].astype(str), errors="coerce").astype(float)
+        count = pd.to_numeric(column.iloc[longest].astype(str), errors="coerce").astype(float)
         whole = len(count) >= 10 and count.is_unique and (count % 1 == 0).all()
-        if whole and np.ptp(count) < 1.5 * len(count):
-            if not _backwards(numbers(column.iloc[rows], None, {})[0], group):
-                return None
-            wrong.append(name)
+        if whole and np.ptp(count) < 1.5 * np.bincount(group).max():
+            backwards[name] = _backwards(numbers(column.iloc[rows], None, {})[0], group)
+    # One that is in order vouches for the rows, unless the other's name speaks of trials.
+    wrong = [
+        n for n, b in backwards.items() if b and (all(backwards.values()) or "trial" in fold(n))
+    ]
     return _question(wrong[0]) if wrong else None
 
 
@@ -125,14 +138,18 @@ def _check_repeats(
     table: pd.DataFrame, name: Hashable, count: Floats, rows: Codes, group: Codes, keys: Labels
 ) -> str | None:
     """Refuse a count that repeats on consecutive rows, unless blocks or people take turns."""
-    repeats: Mask = (np.diff(count) == 0) & (np.diff(group) == 0)
-    if not repeats.any() or _backwards(count, group):
+    shuffled = _backwards(count, group)
+    if not shuffled and not ((np.diff(count) == 0) & (np.diff(group) == 0)).any():
         return None
+    apart = named(BLOCK, table) + named(PARTICIPANT, table)
+    for _, column in table[list(dict.fromkeys(apart))].items():
+        group = combine(group, factorize(column.iloc[rows])[0])[0]
+    rank = np.lexsort([count * shuffled, group])
+    rows, repeats = rows[rank], (np.diff(count[rank]) == 0) & (np.diff(group[rank]) == 0)
+    if not repeats.any():
+        return _question(name)
     trial = np.append(0, np.cumsum(~repeats))
     columns = {other: factorize(column.iloc[rows])[0] for other, column in table.items()}
-    for other in named(BLOCK, columns) + named(PARTICIPANT, columns):
-        if np.diff(columns[other])[repeats].all():
-            return f"The levels of {other!r} take turns, so they have no one order. Add it to --by."
     # Suggest a label that marks one row of each trial: the one on which the actions vary most.
     filters = {}
     for other, codes in columns.items():
@@ -142,8 +159,9 @@ def _check_repeats(
                 filters[rule] = len(np.unique(keys.codes[rows[here]]))
     rule = max(filters, key=filters.__getitem__, default="COLUMN == VALUE")
     raise ValueError(
-        f"Column {name!r} repeats on consecutive rows (first at "
+        f"Column {name!r} repeats within a group (first at "
         f"{first_of(table.index, rows[1:][repeats])}), so there seem to be several rows to a "
         f'trial. Keep the one with the response, as in --where "{rule}" (where= in Python). If '
-        f"each row is a trial, {_AS_THEY_ARE}"
+        f"they belong to different blocks, add the block to --by. If each row is the next trial, "
+        f"{_AS_THEY_ARE}"
     )

@@ -9,7 +9,7 @@ import pandas as pd
 from pcutils.trials.actions import MISS_MARKERS
 from pcutils.trials.labels import Codes, Floats, as_number
 from pcutils.trials.names import first_of, listing
-from pcutils.trials.numbers import numbers
+from pcutils.trials.numbers import TRUTH, numbers
 
 
 def rewards(
@@ -17,7 +17,7 @@ def rewards(
 ) -> Floats:
     """Give the rewards of some rows, and ask about any that is not a number."""
     column = column.iloc[rows]
-    values, unknown = numbers(column, decimal, {"true": 1, "false": 0, **(meanings or {})})
+    values, unknown = numbers(column, decimal, TRUTH | dict(meanings or {}))
     if words := [word for word in unknown if word]:
         raise ValueError(
             f"The rewards in column {column.name!r} include text: {listing(words)}. Say what each "
@@ -58,21 +58,19 @@ def response_times(column: pd.Series, rows: Codes, decimal: str | None, notes: l
 
 
 def _codes(times: Floats) -> Floats:
-    """Find values that stand for no time: a few negative ones, or spikes far from the others."""
+    """Find the values that stand for no time, because they are negative, repeated or far off."""
     values, counts = np.unique(times, return_counts=True)
     negative = values < 0 if np.sum(values < 0) <= 3 else np.zeros(len(values), bool)
-    sizes = np.sort(np.abs(values))
+    if len(values) < 6:
+        return values[negative]
+    # Nines and -1 need only be far commoner than other values. Others must stand alone, far off.
+    usual = np.isin(abs(values), [99, 999, 9999, 99999]) | np.isin(values, [-1, -9])
+    common = counts > 3 + 3 * np.quantile(counts * ~usual, 0.99)
+    known = negative | (usual & common & (values != 99))  # A key held down can repeat at 99 ms.
+    sizes = np.sort(abs(values))
     near = np.searchsorted(sizes, 2 * abs(values), "right") - np.searchsorted(
         sizes, abs(values) / 2
     )
-    spike = (counts >= np.maximum(near, 2)) | np.isin(abs(values), [99, 999, 9999, 99999])
-    others = np.abs(values[~spike & ~negative])
-    if len(others) < 5:  # Times recorded coarsely all repeat, so count each value once.
-        others = np.abs(
-            values[~negative & (abs(values) <= 3 * np.median(sizes if len(sizes) else 0))]
-        )
-    if len(others) < 5:
-        return values[negative]
-    low, middle, high = np.quantile(others, [0.01, 0.5, 0.99])
-    far = (abs(values) > 3 * high) | ((values == 0) & (low > middle / 10))
-    return values[negative | (spike & far)]
+    middle, high = np.quantile(abs(values[~known]), [0.5, 0.9], method="lower")
+    far = (abs(values) > 3 * high) | ((values == 0) & (np.sum(sizes < middle / 10) == 1))
+    return values[known | (far & (usual | (counts >= np.maximum(near, 2))))]

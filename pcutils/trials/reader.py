@@ -9,9 +9,16 @@ import numpy as np
 import pandas as pd
 
 from pcutils.trials import filters, outcomes
-from pcutils.trials.actions import check_options, check_strays, misses, single_presses
+from pcutils.trials.actions import (
+    check_count,
+    check_options,
+    check_strays,
+    misses,
+    single_presses,
+    with_count,
+)
 from pcutils.trials.checked import Shown, Trials
-from pcutils.trials.groups import check_pooling, find_groups, per_group
+from pcutils.trials.groups import check_pooling, find_groups
 from pcutils.trials.labels import NOTHING, Labels, Mask
 from pcutils.trials.names import find_column, find_columns, first_of, guess_participant, several
 from pcutils.trials.order import played_order
@@ -81,7 +88,8 @@ def check_trials(
     actions : list of values, optional
         The real choices. Any other response is a miss. ``""`` makes not responding a choice.
     n_actions : int or column name, optional
-        The number of actions on offer. By default it follows from the keys that each group used.
+        The number of actions on offer. By default, a column of this name, or else it follows from
+        the keys that each group used.
     no_state : value or list of values, optional
         States that mark a row as no trial; ``()`` says that ``NA`` and the like are real states.
     rewards : mapping, optional
@@ -162,14 +170,11 @@ def check_trials(
         notes=notes,
         order_question=question,
     )
-    if isinstance(n_actions, str):
-        counts = pd.to_numeric(per_group(checked, n_actions), errors="coerce")
-        checked = replace(checked, n_actions=np.asarray(counts, float))
-    elif n_actions is not None:
-        checked = replace(checked, n_actions=np.full(len(groups), float(n_actions)))
-    if actions is None:
-        check_strays(checked, missed)
+    checked = with_count(checked, n_actions)
     check_options(checked)
+    if actions is None and q is None:
+        check_strays(checked, missed)
+    checked = check_count(checked, strict=n_actions is not None)
     check_pooling(checked, [*roles, *find_columns(table, pool)])
     return replace(checked, q=supplied_q(checked, q, correct))
 
@@ -211,13 +216,12 @@ def _stateless(
         listed = several(no_state)
         return states.rows(states.among(["", *listed]) | states.spelled(NOTHING if listed else ()))
     # BIDS defines n/a as empty. The other words are in doubt only on rows that look like trials.
-    words = states.spelled({*NOTHING, "None", "-", "."} - {"n/a"})
+    nothing = {*NOTHING, "None", "-", "."}
+    words = states.spelled(nothing - {"n/a"})
     doubtful = states.rows(words) & kept
     if doubtful.any():
-        doubtful &= ~actions.rows(actions.spelled({"", "None", "-", ".", *NOTHING}))
-        if reward is not None:
-            paid = Labels.of(table[reward])
-            doubtful &= ~paid.rows(paid.spelled({"", "None", "-", ".", *NOTHING}))
+        for cells in [actions] if reward is None else [actions, Labels.of(table[reward])]:
+            doubtful &= ~cells.rows(cells.spelled({"", *nothing}))
     if doubtful.any():
         word = states.texts[states.codes[doubtful.argmax()]]
         raise ValueError(
