@@ -16,8 +16,11 @@ from pcutils.trials.reward_tables import Task
 from pcutils.units import nats_per
 
 #: The most that noise in an estimated Q may raise the frontier, in SDs of one trial's reward.
-MAX_OPTIMISM = 0.04
+MAX_OPTIMISM = 0.05
+#: The most that a typical cell's standard error may be, in the same unit: about 40 trials a cell.
+MAX_ERROR = 0.16
 _BETAS = np.r_[0, np.geomspace(0.4, 40, 16), 100, 400, 1e4]  # times the spread of Q
+_NATS = np.linspace(0, 2.2, 45) ** 2
 _ADVICE = "Give the reward table (q), or the correct actions (correct)."
 _NOISY = f"The rewards are too random for these trials to estimate the frontier. {_ADVICE}"
 _UNKNOWN = f"The gap depends on rewards that are unknown, as of actions never tried. {_ADVICE}"
@@ -39,30 +42,36 @@ def gaps(
     assert trials.reward is not None
     complexity, most, reward = result[["complexity", "complexity_high", "reward"]].to_numpy().T
     error, tolerance = _reward_error(trials, reward)
-    least, limit = reward - Z95 * error, MAX_OPTIMISM * np.nanstd(trials.reward)
+    least, spread = reward - Z95 * error, float(np.nanstd(trials.reward))
     low, high = np.full((2, len(result)), np.nan)
-    n_unknown, above = np.zeros(len(result), int), np.zeros(len(result), bool)
+    n_unknown, (above, settled) = np.zeros(len(result), int), np.zeros((2, len(result)), bool)
     source = np.full(len(result), "supplied" if trials.q else "estimated", object)
     note = np.full(len(result), "No answered trial has a known reward.", object)
+    optimism: dict[bytes, Floats | None] = {}
     for task in tasks:
         g, p, excess = task.group, task.p_state, 0.0
         n_unknown[g], source[g], note[g] = task.n_unknown, task.source, _UNKNOWN
-        if task.error is not None:
-            rng = np.random.default_rng([seed, *task.counts.flat[:100]])
-            excess = _optimism(task, complexity[g] * nats_per(unit), limit, rng)
-            if excess > limit:
+        if task.evidence is not None:
+            if (
+                key := task.q_low.tobytes() + task.evidence.tobytes()
+            ) not in optimism:  # one verdict for a shared task
+                optimism[key] = _optimism(task.q_low, *task.evidence, spread=spread, seed=seed)
+            if (curve := optimism[key]) is None:
                 note[g] = _NOISY
                 continue
+            excess = np.interp(complexity[g] * nats_per(unit), _NATS, curve)
             if debias:
-                p, bias = _sampling_bias(task, rng)
+                p, bias = _sampling_bias(task, seed)
                 excess += bias
         low[g] = high[g] = reward_at(task.q_low, complexity[g], p, unit=unit) - excess
         if task.n_unknown:
             high[g] = reward_at(task.q_high, complexity[g], p, unit=unit) - excess
+        # With random rewards, the bounds meet only where a lucky cell matches the best reward.
+        settled[g] = high[g] - low[g] <= tolerance and (task.evidence is None or not task.n_unknown)
         if least[g] > high[g]:
             top = reward_at(task.q_high, most[g], task.p_state, unit=unit)
             above[g] = least[g] > top + tolerance
-    height = np.where(high - low <= tolerance, low, np.nan)
+    height = np.where(settled, low, np.nan)
     note[np.isnan(reward)], note[np.isfinite(height - reward)] = "No reward is known.", ""
     columns = {"q_source": source, "n_unknown": n_unknown, "frontier_reward": height}
     columns |= {"gap": height - reward, "gap_min": low - reward, "gap_max": high - reward}
@@ -76,18 +85,29 @@ def rough_frontier(q: Floats, visits: Floats, nats: Any) -> Any:
     return np.interp(nats, points[:, 0], points[:, 1])
 
 
-def _optimism(task: Task, nats: float, limit: float, rng: np.random.Generator) -> float:
-    """Estimate how far noise in Q raises the frontier, by adding as much noise again."""
-    assert task.error is not None
-    if task.error.max() < limit / 2:
-        return 0.0
-    noise = task.error * rng.standard_normal((8, *task.error.shape))
-    tables = task.q_low + np.array([0 * task.error, *noise, *-noise])
-    plain, *noisy = (rough_frontier(q, task.p_state, nats) for q in tables)
-    return float(np.mean(noisy) - plain)
+def _optimism(q: Floats, counts: Floats, error: Floats, spread: float, seed: int) -> Floats | None:
+    """Estimate how far noise in Q raises the frontier at each of `_NATS`, or None if too far.
+
+    The noise is added to the nearest table for which the observed policy is optimal: one linear in
+    its log odds. Adding it to the estimate itself would trust tables that luck made clear-cut.
+    """
+    weight = np.where(error > 0, error, 1e6 * spread) ** -2
+    if weight.mean() ** -0.5 > MAX_ERROR * spread:
+        return None
+    odds = np.log((counts + 0.5) / (counts + 0.5).sum(axis=0))
+    odds -= np.average(odds, 1, weight, keepdims=True)
+    precision = np.sum(weight * odds**2) + 1e-300
+    slope = max(np.sum(weight * odds * q) / precision - precision**-0.5, 0)  # less its own error
+    rng = np.random.default_rng([seed, *counts.astype(int).flat[:100]])
+    noise = error * rng.standard_normal((12, *q.shape))
+    tables = slope * odds + np.array([0 * odds, *noise, *-noise])
+    plain, *noisy = (rough_frontier(table, counts.sum(axis=1), _NATS) for table in tables)
+    curve = np.mean(noisy, axis=0) - plain
+    used = from_counts(counts, "plugin", "nats")
+    return None if np.interp(used, _NATS, curve) > MAX_OPTIMISM * spread else curve
 
 
-def _sampling_bias(task: Task, rng: np.random.Generator) -> tuple[Floats, float]:
+def _sampling_bias(task: Task, seed: int) -> tuple[Floats, float]:
     """Give the states' likely probabilities, and the bias of the frontier at a noisy complexity.
 
     Both matter near chance, where the frontier is steep and curved. The bias comes from replaying
@@ -99,6 +119,7 @@ def _sampling_bias(task: Task, rng: np.random.Generator) -> tuple[Floats, float]
     p = even + (p - even) * (1 - chance / max(seen, chance, 1e-300))
     sharpness = max(from_counts(counts), 0) / max(from_counts(counts, "plugin"), 1e-12)
     policy = marginal + min(sharpness, 1) ** 0.5 * (counts / visits[:, None] - marginal)
+    rng = np.random.default_rng([seed, *counts.flat[:100]])
     replays = rng.multinomial(visits, policy.clip(0, 1), (100, len(visits)))
     true = from_counts(p[:, None] * policy.clip(0), "plugin", "nats")
     heights = rough_frontier(task.q_low, p, np.r_[true, from_counts(replays, unit="nats")])

@@ -27,7 +27,7 @@ class Task:
     n_unknown: int
     counts: Codes  # its trials, by state and by the actions that it took
     source: str  # "supplied", "estimated" from its own trials, or "pooled" with other groups'
-    error: Floats | None  # the standard errors of Q, if it is estimated from random rewards
+    evidence: Floats | None  # if Q is estimated from random rewards: each cell's trials and error
     windfall: float  # its mean reward, less what a pooled Q expects of its choices
 
 
@@ -39,27 +39,26 @@ def group_tasks(trials: Trials, batches: list[Batch]) -> Iterator[Task]:
         estimates, keys = estimate_q(trials), on_offer(trials)[0]
         offered = [len(each) for each in keys] if trials.n_actions is None else trials.n_actions
     for batch in batches:
-        for g, states, actions, counts in zip(
-            batch.groups, batch.states, batch.actions, batch.counts, strict=True
-        ):
-            source, error, windfall, n_unused = "supplied", None, 0.0, 0
+        for i, g in enumerate(batch.groups):
+            states, actions, counts = batch.states[i], batch.actions[i], batch.counts[i]
+            source, evidence, windfall, n_unused = "supplied", None, 0.0, 0
             if trials.q:
                 q = trials.q(g, states)
             else:
                 source = "pooled" if estimates.pooled[g] else "estimated"
                 if estimates.pooled[g] and len(keys[g]) <= offered[g]:
                     actions = np.array(sorted(keys[g]))
-                q, error = estimates.lookup(g, states, actions)
                 windfall, n_unused = estimates.windfall[g], int(offered[g]) - len(actions)
-            n_unknown = int(np.isnan(q).sum()) + n_unused * len(q)
-            if n_unused:  # one column stands for all the actions on offer that it never took
-                q = np.column_stack([q, np.full(len(q), np.nan)])
-                error = np.column_stack([error, np.zeros(len(q))])
-            low = np.where(np.isnan(q), np.nanmin(q, initial=worst), q)
-            high = np.where(np.isnan(q), np.nanmax(q, initial=best), q)
-            error = np.nan_to_num(error) if error is not None and estimates.random[g] else None
+                found = estimates.lookup(g, states, actions)
+                if n_unused:  # one column stands for all the actions on offer that it never took
+                    found = np.dstack([found, np.full((3, len(states)), np.nan)])
+                q, evidence = found[0], np.nan_to_num(found[1:]) if estimates.random[g] else None
+            low = high = q
+            if n_unknown := int(np.isnan(q).sum()) + max(n_unused - 1, 0) * len(q):
+                low = np.where(np.isnan(q), np.nanmin(q, initial=worst), q)
+                high = np.where(np.isnan(q), np.nanmax(q, initial=best), q)
             p_state = counts.sum(axis=1) / counts.sum()
-            yield Task(g, p_state, low, high, n_unknown, counts, source, error, windfall)
+            yield Task(g, p_state, low, high, n_unknown, counts, source, evidence, windfall)
 
 
 def supplied_q(trials: Trials, q: Any, correct: Hashable) -> Lookup | None:

@@ -17,7 +17,7 @@ class Estimates(NamedTuple):
     random: Mask  # whether one action in one state pays different amounts
     pooled: Mask
     windfall: Floats  # mean reward, less what the table expects of the group's choices
-    lookup: Callable[[int, Codes, Codes], Floats]  # Q and its error, at some states and actions
+    lookup: Callable[[int, Codes, Codes], Floats]  # Q, its trials and its standard errors
 
 
 class _Cells(NamedTuple):
@@ -66,7 +66,7 @@ def estimate_q(trials: Trials) -> Estimates:
     overall = noise.sum() / max(repeats[random].sum(), 1)
     usual = (np.bincount(task, noise) + overall) / (np.bincount(task, repeats) + 1)
     variance = (np.bincount(entry, squares) + 2 * usual[keys // np.prod(shape[1:])]) / (count + 1)
-    table = np.array([q, np.sqrt(variance / count)])
+    table = np.array([q, count, np.sqrt(variance / count)])
 
     def lookup(group: int, states: Codes, actions: Codes) -> Floats:
         wanted = np.ravel_multi_index((task[group], states[:, None], actions), shape)
