@@ -17,8 +17,8 @@ from pcutils.units import nats_per
 
 #: The most that noise in an estimated Q may raise the frontier, in SDs of one trial's reward.
 MAX_OPTIMISM = 0.05
-#: The most that a typical cell's standard error may be, in the same unit: about 40 trials a cell.
-MAX_ERROR = 0.16
+#: Unless rewards are nearly fixed, Q needs this many trials in the average cell and in the rarest.
+MEAN_TRIALS, FEWEST_TRIALS = 35, 4
 _BETAS = np.r_[0, np.geomspace(0.4, 40, 16), 100, 400, 1e4]  # times the spread of Q
 _NATS = np.linspace(0, 2.2, 45) ** 2
 _ADVICE = "Give the reward table (q), or the correct actions (correct)."
@@ -91,9 +91,10 @@ def _optimism(q: Floats, counts: Floats, error: Floats, spread: float, seed: int
     The noise is added to the nearest table for which the observed policy is optimal: one linear in
     its log odds. Adding it to the estimate itself would trust tables that luck made clear-cut.
     """
-    weight = np.where(error > 0, error, 1e6 * spread) ** -2
-    if weight.mean() ** -0.5 > MAX_ERROR * spread:
+    few = counts.mean() < MEAN_TRIALS or counts.min() < FEWEST_TRIALS
+    if few and np.sum((counts * error) ** 2) >= counts.sum() * (spread / 2) ** 2:
         return None
+    weight = np.where(error > 0, error, 1e6 * spread) ** -2
     odds = np.log((counts + 0.5) / (counts + 0.5).sum(axis=0))
     odds -= np.average(odds, 1, weight, keepdims=True)
     precision = np.sum(weight * odds**2) + 1e-300

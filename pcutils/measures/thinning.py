@@ -3,10 +3,9 @@
 from collections.abc import Iterator
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
-from pcutils.trials.labels import Codes, Floats
+from pcutils.trials.labels import Codes, Floats, Mask
 
 DRAWS = 64
 
@@ -17,11 +16,16 @@ def common_counts(n_trials: Codes, n_states: Codes, cell: Codes) -> tuple[Codes,
     The condition with the fewest trials for each state sets that number. A group with under half
     of what is usual there keeps none, so that it doesn't drag the others down.
     """
-    size = pd.Series(n_states).groupby(cell).transform("max")  # a short block can miss a state
-    each = (n_trials / size).where(n_trials > 0)
-    usable = each >= each.groupby(cell).quantile(0.25).min() / 2
-    common = each[usable].groupby(cell[usable]).quantile(0.05, interpolation="lower").min()
-    return np.minimum(n_trials, (common * size).round()).to_numpy(int) * usable.to_numpy(), common
+    size = _most(n_states, cell).clip(1)  # a short block can miss a state
+    each = n_trials / size
+
+    def least(among: Mask, level: float) -> float:
+        parts = (each[among & (cell == c)] for c in np.unique(cell[among]))
+        return min(np.quantile(part, level, method="lower") for part in parts)
+
+    usable = each >= least(n_trials > 0, 0.25) / 2
+    common = least(usable, 0.05)
+    return np.minimum(n_trials, np.round(common * size).astype(int)) * usable, common
 
 
 def thinned(
@@ -58,14 +62,17 @@ def _share_of_free_draws(tables: dict[int, NDArray], keep: Codes, cell: Codes) -
     for group, counts in tables.items():
         n, m = counts.sum(), keep[group]
         shares = counts.sum(axis=1) / n
-        repeat, rest = shares @ shares, m * shares % 1
-        chance = (1 - repeat) * (n - m) / (m * max(n - 1, 1))
-        rows.append((cell[group], m, len(shares), repeat, rest @ (1 - rest) / m**2, chance))
-    own = pd.DataFrame(rows, columns=["cell", "m", "size", "repeat", "rounding", "chance"])
-    size = own.groupby("cell")["size"].transform("max").clip(2)
-    scale = own["m"] * size / (size - 1)  # so that states drawn at random give 1
-    kept, free = (
-        (scale * (own["repeat"] + own[added] - 1 / size)).groupby(own["cell"]).mean()
-        for added in ("rounding", "chance")
-    )
-    return ((kept.max() - kept) / (free - kept)).reindex(range(cell.max() + 1)).to_numpy()
+        repeat, rest = shares @ shares, m * shares % 1  # the chance that two trials share a state
+        added = rest @ (1 - rest) / m**2, (1 - repeat) * (n - m) / (m * max(n - 1, 1))
+        rows.append([len(shares), *(repeat + np.array(added))])
+    groups, (n_states, *repeats) = list(tables), np.transpose(rows)
+    cell, size = cell[groups], _most(n_states, cell[groups]).clip(2)
+    uneven = keep[groups] * (size * repeats - 1) / (size - 1)  # 1 for states drawn at random
+    kept, free = (np.bincount(cell, x) / np.bincount(cell).clip(1) for x in uneven)
+    return (kept.max() - kept) / (free - kept).clip(1e-9)
+
+
+def _most(values: NDArray, cell: Codes) -> NDArray:
+    most = np.zeros(cell.max() + 1)
+    np.maximum.at(most, cell, values)
+    return most[cell]
