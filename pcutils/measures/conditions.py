@@ -25,7 +25,6 @@ from pcutils.units import nats_per
 
 MEASURES = ("complexity", "stochasticity", "reward", "reward_per_trial", "gap", "rt")
 MAX_CELLS = 200
-_GAP_DRAWS = 16
 _NUMBERS = ["difference", "low", "high", "F", "df1", "df2", "p"]
 
 
@@ -132,9 +131,9 @@ def condition_means(
     blocks = summarize(used, shuffles=0, frontier=False, miss_reward=miss_reward, **settings)
     cell = used.groups.groupby(factors, observed=True).ngroup().to_numpy()
     keep, common = common_counts(*blocks[["n_trials", "n_states"]].to_numpy().T, cell)
-    batches, tasks, empty = tally(used), {}, {}
+    tasks, empty = {}, {}
     if used.reward is not None:
-        tasks = {task.group: task for task in group_tasks(used, batches)}
+        tasks = {task.group: task for task in group_tasks(used, tally(used))}
         found = gaps(blocks, used, tasks.values(), unit, seed, debias=False)
         # Under a shared table, a condition that happened to pay less would seem to forgo more.
         windfall = pd.Series({g: task.windfall for g, task in tasks.items()}, blocks.index)
@@ -147,12 +146,11 @@ def condition_means(
 
     biased = [name for name in ("complexity", "stochasticity", "gap") if name in blocks]
     values = blocks[biased].to_numpy(copy=True)
-    tables = {g: counts for b in batches for g, counts in zip(b.groups, b.counts, strict=True)}
-    for g, draws in thinned(tables, keep, cell, seed):
+    for g, draws in thinned(used, keep, cell, seed):
         complexity = from_counts(draws, **settings)
         if tasks:
-            visits = np.vstack([tables[g].sum(axis=1), draws[:_GAP_DRAWS].sum(axis=2)])
-            limits = np.r_[values[g, 0], complexity[:_GAP_DRAWS]] * nats_per(unit)
+            visits = np.vstack([tasks[g].p_state, draws[::2].sum(axis=2)])
+            limits = np.r_[values[g, 0], complexity[::2]] * nats_per(unit)
             whole, *parts = map(rough_frontier, [tasks[g].q_low] * len(limits), visits, limits)
             values[g, 2] += np.mean(parts) - whole
         values[g, :2] = complexity.mean(), stochasticity(draws, **settings).mean()

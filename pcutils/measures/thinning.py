@@ -5,9 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from pcutils.trials.labels import Codes, Floats, Mask
+from pcutils.trials.checked import Trials
+from pcutils.trials.labels import Codes, Mask
 
-DRAWS = 64
+DRAWS = 32
 
 
 def common_counts(n_trials: Codes, n_states: Codes, cell: Codes) -> tuple[Codes, float]:
@@ -28,48 +29,61 @@ def common_counts(n_trials: Codes, n_states: Codes, cell: Codes) -> tuple[Codes,
     return np.minimum(n_trials, np.round(common * size).astype(int)) * usable, common
 
 
-def thinned(
-    tables: dict[int, NDArray], keep: Codes, cell: Codes, seed: int
-) -> Iterator[tuple[int, NDArray]]:
-    """Yield each group that has trials to spare, with tables of counts drawn from its trials."""
-    rng = np.random.default_rng(seed)
-    tables = {group: counts for group, counts in tables.items() if keep[group]}
-    freely = _share_of_free_draws(tables, keep, cell)
-    for group, counts in tables.items():
-        visits, m = counts.sum(axis=1), keep[group]
-        if m == visits.sum():
-            continue
-        edges = m * np.r_[0, visits.cumsum()] + rng.integers(visits.sum(), size=(DRAWS, 1))
-        wanted = np.diff(edges // visits.sum())  # each state's share of m, rounded at random
-        free = rng.random(DRAWS) < freely[cell[group]]
-        wanted[free] = rng.multivariate_hypergeometric(visits, m, free.sum())
-        draws = np.empty((DRAWS, *counts.shape), int)
-        for action, taken in enumerate(counts.T):
-            visits = visits - taken
-            draws[..., action] = rng.hypergeometric(taken, visits, wanted)
-            wanted -= draws[..., action]
-        yield group, draws
-
-
-def _share_of_free_draws(tables: dict[int, NDArray], keep: Codes, cell: Codes) -> Floats:
-    """Say how often each condition's draws ignore the states, and don't keep their proportions.
+def thinned(trials: Trials, keep: Codes, cell: Codes, seed: int) -> Iterator[tuple[int, NDArray]]:
+    """Yield each group that has trials to spare, with tables of counts drawn from its trials.
 
     Chance differences between the states' counts lower complexity. A short block has them if its
-    states were drawn at random, but not if they were balanced. The mix of the two kinds of draw
-    makes the counts as uneven in each condition as they must be in any.
+    states came at random, but not if they were balanced. So some draws keep the states' shares and
+    some ignore them, in the mix that makes the counts equally uneven in every condition.
     """
-    rows = []
-    for group, counts in tables.items():
-        n, m = counts.sum(), keep[group]
-        shares = counts.sum(axis=1) / n
-        repeat, rest = shares @ shares, m * shares % 1  # the chance that two trials share a state
-        added = rest @ (1 - rest) / m**2, (1 - repeat) * (n - m) / (m * max(n - 1, 1))
-        rows.append([len(shares), *(repeat + np.array(added))])
-    groups, (n_states, *repeats) = list(tables), np.transpose(rows)
-    cell, size = cell[groups], _most(n_states, cell[groups]).clip(2)
-    uneven = keep[groups] * (size * repeats - 1) / (size - 1)  # 1 for states drawn at random
-    kept, free = (np.bincount(cell, x) / np.bincount(cell).clip(1) for x in uneven)
-    return (kept.max() - kept) / (free - kept).clip(1e-9)
+    rng, order = np.random.default_rng(seed), np.argsort(trials.group, kind="stable")
+    members = np.split(order, np.bincount(trials.group, minlength=len(keep)).cumsum())
+    groups, played, rows = np.flatnonzero(keep), {}, []
+    for g in groups:
+        state, action = (
+            np.unique(labels.codes[members[g]], return_inverse=True)[1]
+            for labels in (trials.state, trials.action)
+        )
+        n, m, shape = len(state), keep[g], (state.max() + 1, action.max() + 1)
+        pair, visits = state * shape[1] + action, np.bincount(state)
+        wanted = free = visits[None]
+        if m < n:
+            if trials.order_question or np.count_nonzero(np.diff(action)) < len(np.unique(pair)):
+                pair = rng.permutation(pair)  # the rows were sorted, so their runs mean nothing
+            edges = m * np.r_[0, visits.cumsum()] + rng.integers(n, size=(DRAWS, 1))
+            wanted = np.diff(edges // n)  # each state's share of m, rounded at random
+            free = _count(_in_runs(pair, m)[:, :m] // shape[1], shape[0])
+            played[g] = pair, shape, wanted, free
+        rows.append([shape[0], *(np.sum((x / m) ** 2) / len(x) for x in (wanted, free))])
+
+    n_states, *repeats = np.transpose(rows)  # how often two trials share a state, in each kind
+    size = _most(n_states, cell[groups]).clip(2)
+    uneven = keep[groups] * (size * repeats - 1) / (size - 1)  # 1 for states that came at random
+    low, high = (np.bincount(cell[groups], x) / np.bincount(cell[groups]).clip(1) for x in uneven)
+    mix = (low.max() - low) / (high - low).clip(1e-9)
+    for g, (pair, shape, wanted, free) in played.items():
+        wanted = np.where(rng.random((DRAWS, 1)) < mix[cell[g]], free, wanted)
+        ranked, visits = _in_runs(pair, keep[g]), np.bincount(pair // shape[1])
+        by_state = np.argsort((ranked // shape[1]).astype(np.int16), kind="stable")
+        place = np.concatenate([np.arange(n) for n in visits])
+        taken = np.take_along_axis(ranked, by_state, 1)[place < wanted.repeat(visits, axis=1)]
+        yield g, _count(taken.reshape(DRAWS, -1), np.prod(shape)).reshape(DRAWS, *shape)
+
+
+def _in_runs(values: Codes, m: int) -> Codes:
+    """Rank the trials for each draw, so that the first `m` form a few evenly spaced runs.
+
+    Runs keep a sticky responder's repeats, and their spacing covers all stages of learning.
+    """
+    n, runs = len(values), max(m // 30, 2)
+    starts = np.arange(DRAWS)[:, None] * n // (runs * DRAWS)
+    return values[(np.argsort(np.arange(n) * runs % n, kind="stable") + starts) % n]
+
+
+def _count(codes: Codes, size: int) -> Codes:
+    """Count the codes in each row."""
+    offsets = size * np.arange(len(codes))[:, None]
+    return np.bincount((codes + offsets).ravel(), minlength=size * len(codes)).reshape(-1, size)
 
 
 def _most(values: NDArray, cell: Codes) -> NDArray:
