@@ -10,9 +10,9 @@ import pandas as pd
 from pcutils.complexity import from_counts, stochasticity
 from pcutils.measures.gaps import gaps
 from pcutils.measures.shuffle import shuffle_p
-from pcutils.measures.uncertainty import complexity_interval
+from pcutils.measures.uncertainty import complexity_interval, design_effect
 from pcutils.trials.checked import Trials
-from pcutils.trials.counts import Batch, mean_by, tally
+from pcutils.trials.counts import Batch, count_repeats, mean_by, tally
 from pcutils.trials.reader import Columns, as_trials
 from pcutils.trials.reward_tables import group_tasks
 
@@ -81,8 +81,8 @@ def summarize(
     used = as_trials(
         trials, state=state, action=action, reward=reward, by=by, missed=missed, **reading
     )
-    batches = tally(used)
-    parts = [_policies(batch, estimator, unit) for batch in batches]
+    batches, repeats = tally(used), count_repeats(used)
+    parts = [_policies(batch, repeats[:, batch.groups], estimator, unit) for batch in batches]
     result = pd.concat(parts).reindex(used.groups.index)
     sizes = ["n_trials", "n_states", "n_actions"]
     result[sizes] = result[sizes].fillna(0).astype(int)
@@ -109,9 +109,9 @@ def summarize(
     return result
 
 
-def _policies(batch: Batch, estimator: str, unit: str) -> pd.DataFrame:
+def _policies(batch: Batch, repeats: np.ndarray, estimator: str, unit: str) -> pd.DataFrame:
     counts = batch.counts
-    low, high = complexity_interval(counts, unit)
+    low, high = complexity_interval(counts, unit, design_effect(counts, *repeats))
     columns = {
         "n_trials": counts.sum(axis=(1, 2)),
         "n_states": counts.shape[1],

@@ -60,6 +60,21 @@ def tally(trials: Trials) -> list[Batch]:
     return batches
 
 
+def count_repeats(trials: Trials) -> Codes:
+    """Count each group's trials that repeat the last state, and those that repeat both labels."""
+    group, state, action = trials.group, trials.state.codes, trials.action.codes
+    if np.count_nonzero(first := np.r_[True, group[1:] != group[:-1]]) > len(trials.groups):
+        order = np.argsort(group, kind="stable")  # the groups are interleaved
+        group, state, action = group[order], state[order], action[order]
+        first = np.r_[True, group[1:] != group[:-1]]
+    stays = np.r_[False, state[1:] == state[:-1]] & ~first
+    repeats, starts = np.r_[False, action[1:] == action[:-1]] & stays, np.flatnonzero(first)
+    counts = np.zeros((2, len(trials.groups)), np.intp)
+    for total, flags in zip(counts, (stays, repeats), strict=True):
+        np.add.at(total, group[starts], np.add.reduceat(flags, starts, dtype=np.intp))
+    return counts
+
+
 def mean_by(codes: Codes, values: NDArray[np.float64], counts: NDArray[np.intp]) -> NDArray:
     """Average the known values for each code, given how often each code occurs."""
     if (unknown := np.isnan(values)).any():

@@ -18,11 +18,12 @@ def optimal(q, beta):
     return np.exp(beta * q) / np.exp(beta * q).sum(axis=1, keepdims=True)
 
 
-def block(rng, policy, n, q=None, balanced=False, sticky=0, **labels):
-    """Play `n` trials. With probability `sticky`, the last action is repeated."""
+def block(rng, policy, n, q=None, balanced=False, sticky=0, run=1, **labels):
+    """Play `n` trials, `run` of a state at a time. The last action repeats with chance `sticky`."""
     n_states, n_actions = policy.shape
     q = matching(n_states, n_actions, 1, 0) if q is None else q
     state = rng.permutation(n) % n_states if balanced else rng.integers(n_states, size=n)
+    state = state[np.arange(n) // run]
     action = (rng.random((n, 1)) > policy.cumsum(axis=1)[state, :-1]).sum(axis=1)
     action = action[np.maximum.accumulate(np.arange(n) * (rng.random(n) >= sticky))]
     columns = {"state": state, "action": action, "reward": 1.0 * (rng.random(n) < q[state, action])}
