@@ -32,7 +32,7 @@ class _Cells(NamedTuple):
 
 
 def estimate_q(trials: Trials) -> Estimates:
-    """Pool the groups that agree on the fewest `by` columns and show no sign of differing in Q."""
+    """Pool all groups, or else those alike in one or two `by` columns, if they share a task."""
     assert trials.reward is not None
     known = slice(None) if np.isfinite(trials.reward).all() else np.isfinite(trials.reward)
     reward, n_groups = trials.reward[known], len(trials.groups)
@@ -48,11 +48,9 @@ def estimate_q(trials: Trials) -> Estimates:
     random |= (repeats < 20) & (random.mean() > 0.5)  # a short block may have had no surprise
     task = np.arange(n_groups)  # then n_groups or more, for those that are pooled
     columns = [factorize(trials.groups[name])[0] for name in trials.groups]
-    for chosen in (c for size in range(3) for c in combinations(columns, size)):
+    pools = [task * 0, *columns, *(combine(*pair)[0] for pair in combinations(columns, 2))]
+    for pool in sorted(pools, key=np.max):
         if (waiting := random & (task < n_groups)).any():
-            pool = np.zeros(n_groups, np.intp)
-            for column in chosen:
-                pool = combine(pool, column)[0]
             joins = waiting & _one_task(cells, pool, columns)[pool]
             task[joins] = task.max() + 1 + pool[joins]
 
