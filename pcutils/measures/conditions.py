@@ -130,7 +130,7 @@ def condition_means(
     settings: dict[str, Any] = {"estimator": estimator, "unit": unit}
     blocks = summarize(used, shuffles=0, frontier=False, miss_reward=miss_reward, **settings)
     cell = used.groups.groupby(factors, observed=True).ngroup().to_numpy()
-    keep, common = common_counts(*blocks[["n_trials", "n_states"]].to_numpy().T, cell)
+    keep, common = common_counts(blocks["n_trials"].to_numpy(), blocks["n_states"].to_numpy(), cell)
     tasks, empty = {}, {}
     if used.reward is not None:
         tasks = {task.group: task for task in group_tasks(used, tally(used))}

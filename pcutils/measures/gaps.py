@@ -23,7 +23,7 @@ _BETAS = np.r_[0, np.geomspace(0.4, 40, 16), 100, 400, 1e4]  # times the spread 
 _NATS = np.linspace(0, 2.2, 45) ** 2
 _ADVICE = "Give the reward table (q), or the correct actions (correct)."
 _NOISY = f"The rewards are too random for these trials to estimate the frontier. {_ADVICE}"
-_UNKNOWN = f"The gap depends on rewards that are unknown, as of actions never tried. {_ADVICE}"
+_UNKNOWN = f"The gap depends on unknown rewards, such as those of untried actions. {_ADVICE}"
 
 
 def gaps(
@@ -46,21 +46,20 @@ def gaps(
     low, high = np.full((2, len(result)), np.nan)
     n_unknown, (above, settled) = np.zeros(len(result), int), np.zeros((2, len(result)), bool)
     source = np.full(len(result), "supplied" if trials.q else "estimated", object)
-    note = np.full(len(result), "No answered trial has a known reward.", object)
+    note = np.full(len(result), _UNKNOWN, object)
     optimism: dict[bytes, Floats | None] = {}
     for task in tasks:
         g, p, excess = task.group, task.p_state, 0.0
-        n_unknown[g], source[g], note[g] = task.n_unknown, task.source, _UNKNOWN
+        n_unknown[g], source[g] = task.n_unknown, task.source
         if task.evidence is not None:
-            if (
-                key := task.q_low.tobytes() + task.evidence.tobytes()
-            ) not in optimism:  # one verdict for a shared task
-                optimism[key] = _optimism(task.q_low, *task.evidence, spread=spread, seed=seed)
+            key = task.q_low.tobytes() + task.evidence.tobytes()  # one verdict for a shared task
+            if key not in optimism:
+                optimism[key] = _optimism(task.q_low, task.evidence, spread, seed)
             if (curve := optimism[key]) is None:
                 note[g] = _NOISY
                 continue
             excess = np.interp(complexity[g] * nats_per(unit), _NATS, curve)
-            if debias:
+            if debias and task.counts.mean() < 100:  # with more trials there is little bias
                 p, bias = _sampling_bias(task, seed)
                 excess += bias
         low[g] = high[g] = reward_at(task.q_low, complexity[g], p, unit=unit) - excess
@@ -85,12 +84,13 @@ def rough_frontier(q: Floats, visits: Floats, nats: Any) -> Any:
     return np.interp(nats, points[:, 0], points[:, 1])
 
 
-def _optimism(q: Floats, counts: Floats, error: Floats, spread: float, seed: int) -> Floats | None:
+def _optimism(q: Floats, evidence: Floats, spread: float, seed: int) -> Floats | None:
     """Estimate how far noise in Q raises the frontier at each of `_NATS`, or None if too far.
 
     The noise is added to the nearest table for which the observed policy is optimal: one linear in
     its log odds. Adding it to the estimate itself would trust tables that luck made clear-cut.
     """
+    counts, error = evidence
     few = counts.mean() < MEAN_TRIALS or counts.min() < FEWEST_TRIALS
     if few and np.sum((counts * error) ** 2) >= counts.sum() * (spread / 2) ** 2:
         return None
@@ -118,11 +118,11 @@ def _sampling_bias(task: Task, seed: int) -> tuple[Floats, float]:
     visits, marginal = counts.sum(axis=1), counts.sum(axis=0) / counts.sum()
     chance, seen = (1 - even) / visits.sum(), np.sum((p - even) ** 2)
     p = even + (p - even) * (1 - chance / max(seen, chance, 1e-300))
-    sharpness = max(from_counts(counts), 0) / max(from_counts(counts, "plugin"), 1e-12)
-    policy = marginal + min(sharpness, 1) ** 0.5 * (counts / visits[:, None] - marginal)
+    sharpness = np.clip(from_counts(counts) / (abs(from_counts(counts, "plugin")) + 1e-12), 0, 1)
+    policy = (marginal + sharpness**0.5 * (counts / visits[:, None] - marginal)).clip(0, 1)
     rng = np.random.default_rng([seed, *counts.flat[:100]])
-    replays = rng.multinomial(visits, policy.clip(0, 1), (100, len(visits)))
-    true = from_counts(p[:, None] * policy.clip(0), "plugin", "nats")
+    replays = rng.multinomial(visits, policy, (100, len(visits)))
+    true = from_counts(p[:, None] * policy, "plugin", "nats")
     heights = rough_frontier(task.q_low, p, np.r_[true, from_counts(replays, unit="nats")])
     return p, heights[1:].mean() - heights[0]
 

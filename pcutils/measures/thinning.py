@@ -38,7 +38,7 @@ def thinned(trials: Trials, keep: Codes, cell: Codes, seed: int) -> Iterator[tup
     """
     rng, order = np.random.default_rng(seed), np.argsort(trials.group, kind="stable")
     members = np.split(order, np.bincount(trials.group, minlength=len(keep)).cumsum())
-    groups, played, rows = np.flatnonzero(keep), {}, []
+    groups, played, rows = np.flatnonzero(keep).tolist(), {}, []
     for g in groups:
         state, action = (
             np.unique(labels.codes[members[g]], return_inverse=True)[1]

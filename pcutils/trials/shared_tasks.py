@@ -40,7 +40,7 @@ def estimate_q(trials: Trials) -> Estimates:
     cell, situations, actions = combine(situation, trials.action.codes[known])
     n = np.bincount(cell)
     mean = np.bincount(cell, reward) / n
-    squares = np.bincount(cell, (reward - mean[cell]) ** 2)
+    squares = np.bincount(cell, (reward - mean[cell]) ** 2).astype(float)
     cells = _Cells(groups[situations], states[situations], actions, n, mean, squares)
 
     noise, repeats = (np.bincount(cells.group, x, n_groups) for x in (squares, n - 1))
