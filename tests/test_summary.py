@@ -111,13 +111,71 @@ def test_optimal_agents_are_rarely_flagged_but_a_wrong_table_is(n):
         assert summarize(trials, by="who", q=q / 2, shuffles=0)["above_frontier"].mean() > 0.95
 
 
-#: States, actions, trials, and the least coverage at any skill.
-DESIGNS = [(2, 2, 40, 0.93), (3, 3, 30, 0.93), (3, 3, 90, 0.93), (6, 3, 60, 0.93)]
-DESIGNS += [(32, 4, 512, 0.93), (3, 3, 1_002, 0.93), (6, 6, 60, 0.9)]
+def test_reward_per_trial_counts_misses_and_ignores_their_cells():
+    trials = from_cells(("x", "f", 1, 54), ("x", "j", 0, 6), ("y", None, -1, 40), ("z", None, 7, 1))
+    trials["who"] = trials["state"] == "z"
+    result = summarize(trials, by="who")
+    assert (result["reward"][0], *result["reward_per_trial"]) == pytest.approx((0.9, 0.54, 0))
+    penalised = summarize(trials, by="who", miss_reward=-1)
+    assert penalised["reward_per_trial"].tolist() == pytest.approx([0.14, -1])
 
 
-@pytest.mark.parametrize("n_states, n_actions, n, least", DESIGNS)
-def test_coverage_of_the_interval(n_states, n_actions, n, least):
+def test_stochasticity_follows_the_estimator():
+    counts = np.array([[9, 2, 0], [1, 6, 3]])
+    trials = from_cells(*((s, a, 1, n) for (s, a), n in np.ndenumerate(counts)))
+
+    def plain(table):
+        return entropy(table, axis=(-2, -1), base=2) - entropy(table.sum(-1), axis=-1, base=2)
+
+    left_out = [plain(counts - (np.arange(6) == i).reshape(2, 3)) for i in np.flatnonzero(counts)]
+    posterior = np.random.default_rng(0).dirichlet(counts.ravel() + 0.1, 100_000).reshape(-1, 2, 3)
+    for estimator, expected, error in (
+        ("plugin", plain(counts), 1e-12),
+        ("jackknife", 21 * plain(counts) - 20 * np.average(left_out, 0, counts[counts > 0]), 1e-12),
+        ("hutter", plain(posterior).mean(), 0.003),
+    ):
+        found = summarize(trials, estimator=estimator)["stochasticity"][0]
+        assert found == pytest.approx(expected, abs=error)
+
+
+def test_random_rewards_are_pooled_only_over_groups_that_share_a_task():
+    q = 0.2 + 0.6 * np.eye(3)
+    trials = play(optimal_policy(q, 3).policy, q, 90, 60).assign(version=lambda t: t["who"] % 2)
+    trials["action"] = (trials["action"] + trials["version"]) % 3
+    known = summarize(trials, by=["who", "version"], shuffles=0)
+    assert set(known["q_source"]) == {"pooled"} and set(known["gap_note"]) == {""}
+    assert known["gap"].mean(skipna=False) == pytest.approx(0, abs=0.01)
+    hidden = summarize(trials, by="who", shuffles=0)
+    assert set(hidden["q_source"]) == {"estimated"}
+    assert hidden[["frontier_reward", "gap", "gap_min", "gap_max"]].isna().all(axis=None)
+    assert hidden["gap_note"].str.contains("too random").all()
+
+
+@pytest.mark.parametrize("n", [90, 900])
+def test_an_estimated_gap_follows_the_scale_of_reward_and_not_the_unit_of_complexity(n):
+    trials = play(skilled(3, 3, 0.5), 0.2 + 0.6 * np.eye(3), n, 1_800 // n)
+    plain = summarize(trials, by="who", shuffles=0)["gap"]
+    scaled = trials.assign(reward=50 * trials["reward"] - 200)
+    assert plain.notna().all()
+    np.testing.assert_allclose(summarize(scaled, by="who", unit="nats")["gap"], 50 * plain, 0, 1e-5)
+
+
+def test_runs_of_a_state_widen_the_interval_however_groups_are_interleaved():
+    trials = play(skilled(3, 3, 0.5), np.eye(3), 60, 2)
+    thrice = trials.loc[trials.index.repeat(3)].reset_index(drop=True)
+    turns = thrice.iloc[np.argsort(thrice.index % 180, kind="stable")]
+    once, runs, mixed, scattered = (
+        summarize(t, by="who", shuffles=0).eval("complexity_high - complexity_low")
+        for t in (trials, thrice, turns, thrice.sample(frac=1, random_state=0))
+    )
+    assert runs.equals(mixed) and (runs > 0.9 * once).all() and (scattered < 0.7 * once).all()
+
+
+DESIGNS = [(2, 2, 40), (3, 3, 30), (3, 3, 90), (6, 3, 60), (6, 6, 60), (32, 4, 512), (3, 3, 1_002)]
+
+
+@pytest.mark.parametrize("n_states, n_actions, n", DESIGNS)
+def test_coverage_of_the_interval(n_states, n_actions, n):
     rng = np.random.default_rng(0)
     for skill, balanced in itertools.product([0, 0.15, 0.4, 0.6, 0.8, 0.9, 0.97, 1], [0, 1]):
         policy = skilled(n_states, n_actions, skill)
@@ -125,7 +183,7 @@ def test_coverage_of_the_interval(n_states, n_actions, n, least):
         counts = rng.multinomial(visits * 0 + n // n_states if balanced else visits, policy)
         low, high = complexity_interval(counts)
         truth = from_counts(policy, "plugin")
-        assert np.mean((low <= truth + 1e-9) & (truth <= high + 1e-9)) >= least
+        assert np.mean((low <= truth + 1e-9) & (truth <= high + 1e-9)) >= 0.93
         if 0.4 <= skill <= 0.8:  # Width alone must not buy the coverage.
             assert np.mean(high - low) < 1.35 * 2 * 1.96 * from_counts(counts).std()
 
@@ -155,6 +213,7 @@ def test_the_shuffle_test_matches_an_exact_one():
         ({}, {"q": {0: [1, 0, 0]}}, "as a DataFrame"),
         ({}, {"correct": "who"}, "does not determine the reward"),
         ({}, {"unit": "bytes"}, "unit"),
+        ({}, {"miss_reward": np.nan}, "miss_reward"),
         ({}, {"shuffles": -1}, "shuffles"),
     ],
 )

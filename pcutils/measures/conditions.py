@@ -1,7 +1,7 @@
 """Compare the measures of a policy between conditions, within and between participants."""
 
 from collections.abc import Hashable, Iterator
-from functools import reduce
+from functools import partial, reduce
 from itertools import combinations
 from typing import Any
 
@@ -11,17 +11,17 @@ from scipy.linalg import helmert
 from scipy.special import stdtrit
 
 from pcutils.complexity import from_counts, stochasticity
-from pcutils.measures.gaps import gaps, rough_frontier
+from pcutils.measures.gaps import gaps
 from pcutils.measures.summary import summarize
 from pcutils.measures.thinning import common_counts, thinned
 from pcutils.stats import welch_box
+from pcutils.theory.optimal import reward_at
 from pcutils.trials.checked import Trials
 from pcutils.trials.counts import tally
 from pcutils.trials.labels import Codes, Floats, Labels
 from pcutils.trials.names import find_columns, listing
 from pcutils.trials.reader import Columns, as_trials
 from pcutils.trials.reward_tables import group_tasks
-from pcutils.units import nats_per
 
 MEASURES = ("complexity", "stochasticity", "reward", "reward_per_trial", "gap", "rt")
 MAX_CELLS = 200
@@ -149,10 +149,10 @@ def condition_means(
     for g, draws in thinned(used, keep, cell, seed):
         complexity = from_counts(draws, **settings)
         if tasks:
-            visits = np.vstack([tasks[g].p_state, draws[::2].sum(axis=2)])
-            limits = np.r_[values[g, 0], complexity[::2]] * nats_per(unit)
-            whole, *parts = map(rough_frontier, [tasks[g].q_low] * len(limits), visits, limits)
-            values[g, 2] += np.mean(parts) - whole
+            q, shares = tasks[g].q_low, draws[::4].sum(axis=2) / keep[g]
+            heights = map(partial(reward_at, q, unit=unit), complexity[::4], shares)
+            whole = reward_at(q, values[g, 0], tasks[g].p_state, unit=unit)
+            values[g, 2] += np.mean(list(heights)) - whole
         values[g, :2] = complexity.mean(), stochasticity(draws, **settings).mean()
     blocks[biased] = np.where(keep[:, None] > 0, values, np.nan)
 

@@ -77,7 +77,7 @@ def gaps(
     return pd.DataFrame(columns | {"above_frontier": above, "gap_note": note})
 
 
-def rough_frontier(q: Floats, visits: Floats, nats: Any) -> Any:
+def _rough_frontier(q: Floats, visits: Floats, nats: Any) -> Any:
     """Do as `reward_at`, several times as fast, to about a thousandth of the spread of `q`."""
     table, p = np.ascontiguousarray(q[visits > 0].T), visits[visits > 0] / visits.sum()
     points = solver.sweep(table, _BETAS / (np.ptp(table, axis=0).max() or 1), p)[0]
@@ -102,7 +102,7 @@ def _optimism(q: Floats, evidence: Floats, spread: float, seed: int) -> Floats |
     rng = np.random.default_rng([seed, *counts.astype(int).flat[:100]])
     noise = error * rng.standard_normal((12, *q.shape))
     tables = slope * odds + np.array([0 * odds, *noise, *-noise])
-    plain, *noisy = (rough_frontier(table, counts.sum(axis=1), _NATS) for table in tables)
+    plain, *noisy = (_rough_frontier(table, counts.sum(axis=1), _NATS) for table in tables)
     curve = np.mean(noisy, axis=0) - plain
     used = from_counts(counts, "plugin", "nats")
     return None if np.interp(used, _NATS, curve) > MAX_OPTIMISM * spread else curve
@@ -123,7 +123,7 @@ def _sampling_bias(task: Task, seed: int) -> tuple[Floats, float]:
     rng = np.random.default_rng([seed, *counts.flat[:100]])
     replays = rng.multinomial(visits, policy, (100, len(visits)))
     true = from_counts(p[:, None] * policy, "plugin", "nats")
-    heights = rough_frontier(task.q_low, p, np.r_[true, from_counts(replays, unit="nats")])
+    heights = _rough_frontier(task.q_low, p, np.r_[true, from_counts(replays, unit="nats")])
     return p, heights[1:].mean() - heights[0]
 
 

@@ -36,7 +36,8 @@ def complexity_interval(
     variance = (weights * influence**2).sum(cells) / np.maximum(n - 1, 1)
     freedom, worth = (n_states - 1) * (n_actions - 1), n / inflation
     margin = Z95 * np.sqrt(variance * inflation + freedom / (2.0 * worth**2))
-    bias = ((counts <= 1).sum(cells) / 5 + freedom * (inflation - 1) / 2) / n
+    sparse = (counts <= 1).mean(cells) ** 2 * n_states * n_actions / 4  # set by simulation
+    bias = (sparse + freedom * (inflation - 1) / 2) / n
     low = np.maximum(estimate - margin - bias, np.minimum(estimate, 0))
     high = np.minimum(estimate + margin + Z95**2 / (2 * worth), np.log(n_states))
     return low / nats_per(unit), high / nats_per(unit)
