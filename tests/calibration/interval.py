@@ -19,13 +19,13 @@ def bits(policy):
     return entropy(policy.mean(axis=0), base=2) - entropy(policy, base=2, axis=1).mean()
 
 
-def limits(blocks):
-    result = summarize(table(blocks), reward=None, by="who", shuffles=0)
+def limits(blocks, n_actions):
+    result = summarize(table(blocks), by="who", shuffles=0, frontier=False, n_actions=n_actions)
     return result[["complexity_low", "complexity_high"]].to_numpy().T
 
 
 def covers(blocks, policies):
-    (low, high), true = limits(blocks), np.array([bits(policy) for policy in policies])
+    (low, high), true = limits(blocks, policies[0].shape[1]), np.array(list(map(bits, policies)))
     return (low <= true + 1e-9) & (true <= high + 1e-9)
 
 
@@ -52,7 +52,7 @@ def sticky(rng, size, n, run):
 
 
 def above_zero(rng):
-    low, _ = limits([block(rng, responder(3, 3, 0.55), 90, who=0)])
+    low, _ = limits([block(rng, responder(3, 3, 0.55), 90, who=0)], 3)
     return {("interval excludes zero", "power"): low[0] > 0}
 
 
