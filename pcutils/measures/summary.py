@@ -103,8 +103,7 @@ def summarize(
     if frontier and used.reward is not None:
         result = result.join(gaps(result, used, group_tasks(used, batches), unit, seed))
 
-    labels = used.groups.rename(columns=lambda name: f"{name}_group" if name in result else name)
-    result = pd.concat([labels, result], axis=1)
+    result = used.labelled(result)
     result.attrs = {"left_out": used.left_out, "unit": unit, "estimator": estimator}
     return result
 

@@ -103,7 +103,7 @@ def check_strays(trials: Trials, missed: Any) -> None:
     """Ask about a label too rare to be sure that it was on offer, or that lists several keys."""
     keys, n = trials.action, len(trials.group)
     counts = np.bincount(keys.codes)
-    rare = counts <= n * min(0.02, 0.08 / len(counts))
+    rare = counts <= n * min(0.02 if len(trials.groups) > 1 else 0.005, 0.08 / len(counts))
     lists = np.array([len(pressed) > 1 for pressed in _presses(keys)]) & (counts <= n / 10)
     allowed = 0 if trials.n_actions is None else trials.n_actions.max()
     if allowed >= len(counts) or not (rare | lists).any():

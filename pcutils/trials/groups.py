@@ -8,7 +8,16 @@ import pandas as pd
 
 from pcutils.trials.checked import Trials
 from pcutils.trials.labels import NOTHING, Codes, Floats, Labels, combine, factorize
-from pcutils.trials.names import BLOCK, CONDITION, PARTICIPANT, SOURCE, find_column, first_of, named
+from pcutils.trials.names import (
+    BLOCK,
+    CONDITION,
+    OUTCOME,
+    PARTICIPANT,
+    SOURCE,
+    find_column,
+    first_of,
+    named,
+)
 
 _SCREENED = 2_000  # trials that show whether a column is worth reading whole
 
@@ -67,6 +76,7 @@ def check_pooling(trials: Trials, exempt: list[Hashable]) -> None:
 
     Such a column is named like a block, a condition or a participant, or runs in long stretches.
     """
+    exempt = exempt + named(OUTCOME, trials.table)
     columns = [(name, column) for name, column in trials.table.items() if name not in exempt]
     if not columns:
         return

@@ -16,6 +16,7 @@ BLOCK = re.compile(
     r"(?i)block|sess|^(blk|ses|run|day|round|game|episode)(?![a-z])|^(run|day|round)n"
 )
 CONDITION = re.compile(r"(?i)(?<!se)cond|group|treat")
+OUTCOME = re.compile(r"(?i)\b(reward|outcome|feedback|corr|correct|acc|accuracy)$")
 PARTICIPANT = re.compile(
     r"(?i)partic|subj|worker|prolific|animal|^p?id$|"
     r"^(sub|pp[nt]?|mouse|rat|person)[ _.]?(id|no|nr|num|code)?$"
