@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
 from scipy import stats
+from statsmodels.regression.mixed_linear_model import MixedLM, MixedLMParams
 
 from pcutils.mixed import mixed_model
 
@@ -181,3 +182,47 @@ def test_a_true_or_false_response_counts_as_one_or_zero():
 def test_bad_input_names_its_cause(formula, change, message):
     with pytest.raises(ValueError, match=message):
         mixed_model(formula, cohort().assign(**change), "who")
+
+
+def crossed():
+    cells = [range(8), ["left", "mid", "right"], [1, 2, 3], ["am", "pm"]]
+    data = pd.MultiIndex.from_product(cells, names=["who", "side", "dose", "time"]).to_frame()
+    y, x = np.random.default_rng(0).normal(size=(2, len(data)))
+    return data.assign(y=y, x=x).reset_index(drop=True)
+
+
+@pytest.mark.parametrize("side", ["left", "mid", "right"])
+@pytest.mark.parametrize("dose", [1, 3])
+@pytest.mark.parametrize("terms", ["side * C(dose)", "time * side * C(dose, Sum)"])
+def test_the_cell_that_is_empty_is_named(side, dose, terms):
+    data = crossed().query("side != @side or dose != @dose")
+    with pytest.raises(ValueError, match=rf"no complete row where side × C.* = {side} × {dose}\."):
+        mixed_model(f"y ~ {terms}", data, "who")
+
+
+def test_a_cell_emptied_by_missing_values_is_named_among_the_random_effects():
+    data = crossed()
+    data.loc[(data.side == "left") & (data.time == "am"), "y"] = np.nan
+    with pytest.raises(ValueError, match="random effect 'side:time'.* = left × am"):
+        mixed_model("y ~ side + time", data, "who", "~side * time")
+
+
+def test_the_level_in_which_a_predictor_is_constant_is_named():
+    data = crossed().assign(x=lambda d: d.x.mask(d.side == "left", 2))
+    with pytest.raises(ValueError, match="'x' has one value where side = left"):
+        mixed_model("y ~ side * x", data, "who")
+
+
+@pytest.mark.parametrize("sd", [(1, 0.7), (1, 0), (0, 0)])
+def test_statsmodels_gives_the_same_fit_at_our_covariance(sd):
+    data = cohort(sd=sd)
+    fit = mixed_model("y ~ x + w", data, "who", "~x")
+    # With the covariance absorbed in the design, statsmodels can invert even a singular one.
+    variances, directions = np.linalg.eigh(fit.covariance / fit.residual_sd**2)
+    x = np.column_stack([np.ones(len(data)), data.x, data.w])
+    model = MixedLM(data.y, x, data.who, x[:, :2] @ directions * np.sqrt(variances.clip(0)))
+    model.reml, model.cov_pen, model.fe_pen = False, None, None
+    beta, _ = model.get_fe_params(np.eye(2), np.empty(0))
+    params = MixedLMParams.from_components(beta, cov_re=np.eye(2))
+    np.testing.assert_allclose(fit.coefficients["estimate"], beta, rtol=1e-9)
+    assert fit.log_likelihood == pytest.approx(model.loglike(params, profile_fe=False), rel=1e-10)

@@ -1,0 +1,132 @@
+"""From formulas and a table to the matrices of a mixed model."""
+
+import ast
+from collections.abc import Iterable
+from itertools import product
+
+import numpy as np
+import pandas as pd
+import patsy
+
+_HINT = 'In a formula, write a name with a dot or a space as Q("key.rt").'
+
+
+def matrices(
+    formula: str, re_formula: str, data: pd.DataFrame, groups: str
+) -> tuple[pd.Series, pd.DataFrame, pd.DataFrame, pd.Series]:
+    """Return the response, the fixed and random designs, and the groups of the complete rows."""
+    if not (isinstance(data, pd.DataFrame) and isinstance(groups, str)):
+        raise TypeError("data must be a DataFrame, and groups the name of one of its columns.")
+    try:
+        model, effects = map(patsy.ModelDesc.from_formula, (formula, re_formula))
+        outcome = [factor.code for term in model.lhs_termlist for factor in term.factors]
+        if len(outcome) != 1:
+            raise ValueError(f"{formula!r} needs one response: write it as 'y ~ x'.")
+        terms = model.rhs_termlist + effects.rhs_termlist
+        factors = {*outcome, *(factor.code for term in terms for factor in term.factors)}
+        provided = {"np", *patsy.builtins.__all__} - {*data.columns} - factors
+        used = _complete_rows(data, _columns_named(factors) - provided | {groups})
+        labels = _columns_named(code for code in factors if code.startswith("C(")) | {groups}
+        table = pd.DataFrame({name: _plain(used[name], labels=name in labels) for name in used})
+        for name in _columns_named(outcome) & {*table.select_dtypes(bool)}:
+            table[name] = table[name].astype(float)
+        options = (patsy.EvalEnvironment([{"np": np}]), "raise", "dataframe")
+        response, fixed = patsy.dmatrices(formula, table, *options)
+        random = patsy.dmatrix(re_formula, table, *options)
+    except SyntaxError as error:
+        raise ValueError(f"Cannot read {error.text!r} in the model. {_HINT}") from error
+    except patsy.PatsyError as error:
+        raise ValueError(f"Cannot build the model {formula!r}: {error}") from error
+    if list(response.columns) != outcome:
+        raise ValueError(f"The response in {formula!r} must be one column of numbers.")
+    for design in (response, fixed, random):
+        for factor, found in design.design_info.factor_infos.items():
+            if found.type == "categorical" and len(found.categories) < 2:
+                raise ValueError(f"{factor.code!r} has the same value in every complete row.")
+        if infinite := list(design.columns[np.isinf(design).any()]):
+            raise ValueError(f"{infinite[0]!r} has infinite values.")
+    _check_estimable(fixed, table, "fixed")
+    _check_estimable(random, table, "random")
+    return response.iloc[:, 0], fixed, random, table[groups]
+
+
+def _columns_named(factors: Iterable[str]) -> set[str]:
+    """Return the names that a formula's factors look up in the data."""
+    names = set()
+    for code in factors:
+        tree = ast.parse(code, mode="eval").body
+        if isinstance(tree, ast.BinOp) and isinstance(tree.op, ast.BitOr):
+            raise ValueError("Give random effects by `groups` and `re_formula`, not by (x | g).")
+        nodes = list(ast.walk(tree))
+        calls = [node for node in nodes if isinstance(node, ast.Call)]
+        functions = [call.func for call in calls]
+        names |= {node.id for node in nodes if isinstance(node, ast.Name) and node not in functions}
+        names |= {ast.literal_eval(c.args[0]) for c in calls if ast.unparse(c.func) == "Q"}
+    return names
+
+
+def _complete_rows(data: pd.DataFrame, names: set[str]) -> pd.DataFrame:
+    """Return the named columns, without the rows in which one is missing or blank."""
+    if unknown := sorted(names - {*data.columns}):
+        raise ValueError(f"No column {unknown[0]!r}. The columns are {list(data.columns)}. {_HINT}")
+    used = data.loc[:, data.columns.isin(names)]
+    if used.columns.has_duplicates:
+        raise ValueError(f"Two columns are named {used.columns[used.columns.duplicated()][0]!r}.")
+    used = used[~(used.isna() | used.isin([""])).any(axis=1)].reset_index(drop=True)
+    if used.empty:
+        raise ValueError(f"No row has a value in every one of {list(used.columns)}.")
+    return used
+
+
+def _plain(column: pd.Series, *, labels: bool) -> pd.Series:
+    """Convert a complete column to a type that patsy reads; `labels` says that it holds those."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return column.cat.remove_unused_categories()
+    column = column.infer_objects()
+    if column.dtype.kind == "b":
+        return column.astype(bool)
+    if pd.api.types.is_numeric_dtype(column):
+        # Whole numbers would overflow unnoticed in a term such as I(x ** 2).
+        return column.astype(int if labels and column.dtype.kind in "iu" else float)
+    text = column.astype(str).astype("category")
+    numbers = pd.to_numeric(text.cat.categories, errors="coerce").notna()
+    if not labels and (column.dtype.kind in "mM" or numbers.sum() > max(2, len(numbers) / 2)):
+        raise ValueError(
+            f"{column.name!r} holds times, or numbers stored as text. Convert it to numbers, or "
+            f"write C({column.name}) to treat each value as a category."
+        )
+    return text
+
+
+def _check_estimable(design: pd.DataFrame, table: pd.DataFrame, kind: str) -> None:
+    """Refuse a design with a redundant column, and name what the data lack."""
+    n, k = design.shape
+    if not 0 < k < n:
+        raise ValueError(f"Cannot fit {k} {kind} effects to {n} rows.")
+    r = np.linalg.qr(design.to_numpy(), mode="r")
+    redundant = np.abs(np.diag(r)) <= 1e-12 * np.linalg.norm(r, axis=0)
+    if not redundant.any():
+        return
+    # Which column is redundant depends on the coding, so look for the cause in its term's cells.
+    info, first = design.design_info, redundant.argmax()
+    term = next(term for term, span in info.term_slices.items() if first < span.stop)
+    factors = [info.factor_infos[factor] for factor in term.factors]
+    levels = {f.factor.code: f.categories for f in factors if f.type == "categorical"}
+    values = {f.factor.code: f.factor.eval(f.state, table) for f in factors}
+    values = {name: np.asarray(v.data if name[:2] == "C(" else v) for name, v in values.items()}
+    for cell in product(*levels.values()) if levels else ():
+        rows = np.all([values[name] == at for name, at in zip(levels, cell, strict=True)], axis=0)
+        where = f"{' × '.join(levels)} = {' × '.join(map(str, cell))}"
+        flat = [
+            name for name in values if name not in levels and len({*values[name][rows].flat}) < 2
+        ]
+        if flat or not rows.any():
+            cause = f"{flat[0]!r} has one value" if rows.any() else "there is no complete row"
+            raise ValueError(
+                f"The {kind} effect {term.name()!r} cannot be estimated: {cause} where {where}. "
+                "Leave out that term, or merge or drop levels."
+            )
+    raise ValueError(
+        f"The {kind} effect {design.columns[first]!r} is constant or a combination of the other "
+        "terms, so it cannot be estimated."
+    )
