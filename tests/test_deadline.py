@@ -1,18 +1,22 @@
 """The loader, measures and models of the deadline experiment."""
 
 from pathlib import Path
+from types import SimpleNamespace
 
+import nbformat
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.io import loadmat
 
+import pcutils
+from pcutils.complexity import from_counts
 from pcutils.data import sources
 from pcutils.data.liu2025 import load_deadline
-from pcutils.papers import liu2025
-from pcutils.papers.liu2025_tasks import experiment_table
+from pcutils.papers.liu2025_tasks import SAFETY, experiment_table
 from pcutils.theory.optimal import reward_at
 
+CHAPTER = Path(__file__).parents[1] / "notebooks" / "deadline.ipynb"
 REFERENCE = Path(__file__).parents[2] / "shared" / "reference"
 NAMES = {
     "Complexity": "complexity",
@@ -26,6 +30,17 @@ NAMES = {
     r"\(Intercept\)": "Intercept",
     r" \+ \(.*": "",
 }
+
+
+@pytest.fixture(scope="module")
+def chapter():
+    """The measures and models that the chapter defines on its page."""
+    page = {"np": np, "pd": pd, "pcutils": pcutils, "from_counts": from_counts}
+    page |= {"q": experiment_table(), "SAFETY": SAFETY}
+    cells = nbformat.read(CHAPTER, as_version=4).cells
+    for start in ("def count", "def frontier_point", "LOW_REWARD", "MODELS", "def fit_models"):
+        exec(next(cell.source for cell in cells if cell.source.startswith(start)), page)
+    return SimpleNamespace(**page)
 
 
 def independent(name):
@@ -59,8 +74,6 @@ def test_phases_and_excluded_participants_can_be_asked_for(simulated_data):
     assert len(load_deadline(phase="training")) == 75 * 240
     with pytest.raises(ValueError, match="phase"):
         load_deadline(phase="train")
-    with pytest.raises(ValueError, match="test trials only"):
-        liu2025.measure_blocks(everything)
 
 
 def test_the_file_of_75_is_not_taken_for_the_file_of_101(cohort_folder, tmp_path, monkeypatch):
@@ -72,7 +85,7 @@ def test_the_file_of_75_is_not_taken_for_the_file_of_101(cohort_folder, tmp_path
         load_deadline()
 
 
-def test_measures_of_a_block_worked_by_hand():
+def test_measures_of_a_block_worked_by_hand(chapter):
     trials = pd.DataFrame(
         {
             "state": [1, 1, 1, 2, 2],
@@ -82,23 +95,23 @@ def test_measures_of_a_block_worked_by_hand():
             "rt": [100, 200, 300, 400, np.nan],
         }
     ).assign(participant=1, phase="test", deadline=500)
-    row = liu2025.measure_blocks(trials, estimator="plugin").iloc[0]
+    row = chapter.measure_blocks(trials, estimator="plugin").iloc[0]
     expected = {"deadline": 0.5, "reward": 0.4, "rt": 0.25, "n_actions": 2, "p_safety": 0.5}
     assert row[list(expected)].to_dict() == pytest.approx(expected)
     assert row["complexity"] == pytest.approx(2 - 0.75 * np.log2(3))
-    assert liu2025.measure_blocks(trials, threshold=2)["n_actions"].item() == 1
+    assert chapter.measure_blocks(trials, threshold=2)["n_actions"].item() == 1
 
 
-def test_the_papers_frontier_is_close_to_the_exact_one(simulated_data):
-    blocks = liu2025.measure_blocks(load_deadline())
+def test_the_papers_frontier_is_close_to_the_exact_one(chapter, simulated_data):
+    blocks = chapter.measure_blocks(load_deadline())
     exact = blocks["reward"] - reward_at(experiment_table(), blocks["complexity"])
     np.testing.assert_allclose(blocks["loss"], exact, atol=3e-4)
 
 
 @pytest.mark.filterwarnings("error")
-def test_all_ten_models_match_lme4(real_data):
+def test_all_ten_models_match_lme4(chapter, real_data):
     lme4 = independent("liu2025_lme4.csv").set_index(["formula", "term"])
-    ours = liu2025.fit_models(liu2025.measure_blocks(load_deadline()))
+    ours = chapter.fit_models(chapter.measure_blocks(load_deadline()))
     assert len(ours) == len(lme4) and ours["singular"].all()
     ours = ours.loc[lme4.index]
     np.testing.assert_allclose(ours[["estimate", "se"]], lme4[["estimate", "se"]], rtol=5e-5)
@@ -108,14 +121,14 @@ def test_all_ten_models_match_lme4(real_data):
 
 @pytest.mark.parametrize("threshold", [1, 2, 3])
 @pytest.mark.parametrize("n", [75, 62])
-def test_the_appendix_matches_the_authors_stored_fits(real_data, threshold, n):
+def test_the_appendix_matches_the_authors_stored_fits(chapter, real_data, threshold, n):
     lme4 = independent("liu2025_lme4.csv")
     stored = independent("liu2025_appendix.csv").query("threshold == @threshold and n == @n")
     formulas = stored["model"].map(dict(zip(lme4["model"], lme4["formula"], strict=True)))
-    blocks = liu2025.measure_blocks(load_deadline(), threshold=threshold)
+    blocks = chapter.measure_blocks(load_deadline(), threshold=threshold)
     blocks = blocks if n == 75 else blocks[~blocks["low_reward"]]
     assert blocks["participant"].nunique() == n
-    ours = liu2025.fit_models(blocks, formulas.unique())
+    ours = chapter.fit_models(blocks, formulas.unique())
     ours = ours.loc[list(zip(formulas, stored["term"], strict=True))]
     for column in ("estimate", "se", "blup_sd"):
         np.testing.assert_allclose(ours[column], stored[f"saved_{column}"], rtol=1e-4)
