@@ -8,8 +8,8 @@ import pandas as pd
 from scipy import linalg
 
 from pcutils.mixed.formulas import matrices
+from pcutils.mixed.inference import Estimates
 from pcutils.mixed.likelihood import Array, Likelihood
-from pcutils.stats import t_table
 
 # The smallest standard deviation of a random effect, as a multiple of the residual one.
 _SINGULAR_BELOW = 1e-4
@@ -17,7 +17,7 @@ _SINGULAR_BELOW = 1e-4
 
 @dataclass(frozen=True, repr=False, eq=False)
 class MixedModel:
-    """A linear mixed model fitted by maximum likelihood.
+    """A linear mixed model, fitted.
 
     Attributes
     ----------
@@ -25,8 +25,24 @@ class MixedModel:
         The fixed effects, indexed by term: ``estimate`` and ``se`` (in units of the response per
         unit of the term), ``t``, ``df``, the two-sided ``p``, and the 95% interval from ``low``
         to ``high``.
+    anova : pandas.DataFrame
+        An F test of each term as a whole: ``F``, ``df1``, ``df2``, ``correction`` and ``p``. The
+        tests are of type III: a term is averaged over the levels of the factors that it interacts
+        with, and taken where the numbers that it interacts with are zero. A factor with random
+        slopes has a whole covariance estimated, which makes F too large in a small sample. So
+        ``p`` is that of ``correction * F`` on ``df1`` and ``correction * df2`` degrees of freedom,
+        which in a balanced design is Hotelling's exact test. It is empty if there are too few
+        groups to test so many levels.
     log_likelihood : float
-        The maximum of the log-likelihood, in nats.
+        The maximum of the log-likelihood, in nats. It is never the restricted one, so it can be
+        compared between models with different fixed effects and the same ``re_formula``.
+    method : str
+        ``"reml"`` or ``"ml"``: how everything but the log-likelihood was estimated.
+    re_formula : str
+        The random effects that were fitted.
+    without_slope : list of str
+        Terms that vary within groups, but for which the data allowed no random slope by default.
+        Their tests assume that the effect is the same in every group.
     singular : bool
         Whether some combination of the random effects has no variance at the maximum. The fit is
         valid, but the data do not support every random effect that was asked for.
@@ -35,13 +51,19 @@ class MixedModel:
     covariance : pandas.DataFrame
         The fitted covariance of the random effects.
     residual_sd : float
-        The residual standard deviation, in units of the response.
+        The residual standard deviation, in units of the response. If each group has only one row
+        for each level of its random effects, the residuals can't be told from them. It is then
+        NaN, and ``covariance`` and ``random_effects`` include the residuals.
     n_rows, n_dropped, n_groups : int
         Rows used, rows dropped for a missing value, and groups.
     """
 
     coefficients: pd.DataFrame
+    anova: pd.DataFrame
     log_likelihood: float
+    method: str
+    re_formula: str
+    without_slope: list[str]
     singular: bool
     random_effects: pd.DataFrame
     covariance: pd.DataFrame
@@ -51,12 +73,20 @@ class MixedModel:
     n_groups: int
 
     def __repr__(self) -> str:
-        return (
+        lines = [
             f"Mixed model of {self.n_rows} rows in {self.n_groups} groups "
-            f"({self.n_dropped} rows dropped), log-likelihood {self.log_likelihood:.3f}"
-            f"{', singular' if self.singular else ''}\n"
-            + self.coefficients.to_string(float_format="{:.4g}".format)
-        )
+            f"({self.n_dropped} rows dropped), by {self.method.upper()}; "
+            f"maximum log-likelihood {self.log_likelihood:.3f}",
+            f"Random effects: {self.re_formula}{' (singular)' if self.singular else ''}",
+        ]
+        if self.without_slope:
+            lines.append(f"Tested as if the same in every group: {', '.join(self.without_slope)}")
+        if np.isnan(self.residual_sd):
+            lines.append("With one row for each level, the random effects include the residuals.")
+        if self.anova["p"].isna().any():
+            lines.append("An F test is empty where there are too few groups for so many levels.")
+        tables = [self.coefficients, *([self.anova] if (self.anova["df1"] > 1).any() else [])]
+        return "\n".join(lines + [t.to_string(float_format="{:.4g}".format) for t in tables])
 
 
 def mixed_model(
@@ -65,14 +95,14 @@ def mixed_model(
     groups: str,
     re_formula: str | None = None,
     *,
+    method: Literal["reml", "ml"] = "reml",
     df: Literal["satterthwaite", "residual"] = "satterthwaite",
     seed: int = 0,
 ) -> MixedModel:
-    """Fit a linear mixed model by maximum likelihood.
+    """Fit a linear mixed model, and test its fixed effects.
 
-    ``mixed_model("y ~ x", data, "participant", "~x")`` is the model that R's lme4 writes as
-    ``lmer(y ~ x + (x | participant), data, REML = FALSE)``. As there, the standard errors are
-    those of maximum likelihood, which run small with fewer than about 20 groups.
+    ``mixed_model("y ~ x", data, "participant")`` is the model that R's lmerTest writes as
+    ``lmer(y ~ x + (x | participant), data)``, if ``x`` varies within participants.
 
     Parameters
     ----------
@@ -87,9 +117,14 @@ def mixed_model(
         The column that says which group, usually which participant, a row belongs to.
     re_formula : str, optional
         The effects that vary between groups, such as ``"~complexity"``, with an unrestricted
-        covariance. The default is an intercept alone.
+        covariance; ``"1"`` is an intercept alone. By default, each term that varies within groups
+        gets a slope, main effects first, up to 16 random effects in all. A term is passed over if
+        the random effects could then fit the response exactly, for want of rows or of groups.
+    method : {"reml", "ml"}
+        Restricted or plain maximum likelihood. The standard errors of ``"ml"`` run small with
+        fewer than about 20 groups.
     df : {"satterthwaite", "residual"}
-        The degrees of freedom of the t tests. Satterthwaite's allow for rows of one group being
+        The degrees of freedom of the tests. Satterthwaite's allow for rows of one group being
         alike. ``"residual"`` is rows minus fixed effects, as in Liu & Gershman (2025); its p
         values are too small when there are few groups with many rows each.
     seed : int
@@ -98,7 +133,7 @@ def mixed_model(
     Returns
     -------
     MixedModel
-        The coefficients, the log-likelihood, whether the fit is singular, and more.
+        The coefficients, the F tests, the random effects that were fitted, and more.
 
     Examples
     --------
@@ -110,7 +145,11 @@ def mixed_model(
     """
     if df not in ("satterthwaite", "residual"):
         raise ValueError(f"df must be 'satterthwaite' or 'residual', not {df!r}.")
-    response, fixed, random, labels = matrices(formula, re_formula or "1", data, groups)
+    if method not in ("reml", "ml"):
+        raise ValueError(f"method must be 'reml' or 'ml', not {method!r}.")
+    response, labels, fixed, centred, random, without_slope = matrices(
+        formula, re_formula, data, groups
+    )
     codes, names = pd.factorize(labels, sort=True)
     n, p = fixed.shape
     if len(names) < 2:
@@ -128,27 +167,46 @@ def mixed_model(
         raise ValueError(f"The fixed effects in {formula!r} fit the response exactly.")
     y = y / spread
 
-    likelihood = Likelihood(y, x, z, codes)
-    root = likelihood.maximise(np.random.default_rng(seed))
+    rng = np.random.default_rng(seed)
+    likelihood = Likelihood(y, x, z, codes, reml=False)
+    root = likelihood.maximise(rng, thorough=method == "ml")
+    deviance = likelihood.at(root).deviance + n * np.log(2 * np.pi * np.e * spread**2)
+    if method == "reml":
+        likelihood = Likelihood(y, x, z, codes, reml=True)
+        root = likelihood.maximise(rng, thorough=False)
     best = likelihood.at(root)
 
-    estimate = from_x @ (least_squares + spread * best.beta)
-    se = spread * np.sqrt(best.variances(from_x))
-    dof = np.full(p, float(n - p))
+    # With one row for each level, only the sum of a random effect and its residual can be known.
+    relative, levels = root @ root.T, z[~random.duplicated()]
+    saturated = len(levels) == len(root) and not random.assign(_=codes).duplicated().any()
+    if saturated:
+        relative = relative + np.linalg.inv(levels.T @ levels)
+
+    inflation, errors = np.zeros((p, p)), None
     if df == "satterthwaite":
-        dof = likelihood.satterthwaite(root, from_x).clip(1, n - p)
-    effects_root = spread * from_z @ root
+        shifts, errors = likelihood.errors(root)
+        if saturated:  # Kenward and Roger's allowance, which is zero unless rows are missing.
+            inflation = 2 * shifts.T @ shifts
+    beta = least_squares / spread + best.beta
+    estimates = Estimates(beta, best.covariance, inflation, errors, n - p)
+    averages = np.linalg.inv(x.T @ centred.to_numpy() / n)
+    terms = centred.design_info.term_slices.items()
+    from_z = spread * from_z
     return MixedModel(
-        coefficients=t_table(estimate, se, dof, fixed.columns.rename("term")),
-        log_likelihood=float(-(best.deviance + n * np.log(2 * np.pi * np.e * spread**2)) / 2),
-        singular=bool(linalg.svdvals(root).min() < _SINGULAR_BELOW),
+        coefficients=estimates.t_tests(spread * from_x, fixed.columns.rename("term")),
+        anova=estimates.f_tests({t.name(): averages[span] for t, span in terms if t.factors}),
+        log_likelihood=float(-deviance / 2),
+        method=method,
+        re_formula=" + ".join(random.design_info.term_names).replace("Intercept", "1"),
+        without_slope=without_slope,
+        singular=bool(np.linalg.eigvalsh(relative).min() < _SINGULAR_BELOW**2),
         random_effects=pd.DataFrame(
-            best.scores @ root @ effects_root.T, pd.Index(list(names), name=groups), random.columns
+            best.scores @ relative @ from_z.T, pd.Index(list(names), name=groups), random.columns
         ),
         covariance=pd.DataFrame(
-            best.variance * effects_root @ effects_root.T, random.columns, random.columns
+            best.variance * from_z @ relative @ from_z.T, random.columns, random.columns
         ),
-        residual_sd=float(spread * np.sqrt(best.variance)),
+        residual_sd=np.nan if saturated else float(spread * np.sqrt(best.variance)),
         n_rows=n,
         n_dropped=len(data) - n,
         n_groups=len(names),
