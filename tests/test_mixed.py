@@ -355,6 +355,20 @@ def test_missing_rows_widen_the_errors_only_where_they_matter():
     assert wider.iloc[2] > 1.001 * plain.iloc[2]
 
 
+def test_a_singular_fit_to_very_unequal_groups_is_widened():
+    fits = []
+    for seed in range(12):
+        data = cohort(seed, groups=6, rows=(2, 40), sd=(1, 0.3))
+        fit, plain = (
+            mixed_model("y ~ x", data, "who", df=d) for d in ("satterthwaite", "residual")
+        )
+        ratio = (fit.coefficients["se"] / plain.coefficients["se"]).max()
+        assert (ratio > 1.01 and fit.singular) if fit.widened else ratio == 1
+        assert ("widened" in repr(fit)) == fit.widened
+        fits.append((fit.singular, fit.widened))
+    assert {*fits} == {(False, False), (True, False), (True, True)}
+
+
 def test_an_f_test_of_more_levels_than_groups_is_empty():
     rng = np.random.default_rng(0)
     who, level, _ = np.indices((3, 6, 20)).reshape(3, -1)

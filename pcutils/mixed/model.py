@@ -13,6 +13,8 @@ from pcutils.mixed.likelihood import Array, Likelihood
 
 # The smallest standard deviation of a random effect, as a multiple of the residual one.
 _SINGULAR_BELOW = 1e-4
+# The share of an estimate's variance that a singular fit may overlook, as lmerTest does.
+_WIDEN_ABOVE = 0.2
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -46,6 +48,11 @@ class MixedModel:
     singular : bool
         Whether some combination of the random effects has no variance at the maximum. The fit is
         valid, but the data do not support every random effect that was asked for.
+    widened : bool
+        Whether the standard errors allow for the estimates' dependence on the fitted variances,
+        which lmerTest's leave out. Under REML they do if groups have one row for each level and
+        some rows are missing, or if the fit is singular and the allowance adds over a fifth to
+        the variance of some combination of the fixed effects.
     random_effects : pandas.DataFrame
         Each group's predicted departure from the fixed effects (its BLUP), one row per group.
     covariance : pandas.DataFrame
@@ -65,6 +72,7 @@ class MixedModel:
     re_formula: str
     without_slope: list[str]
     singular: bool
+    widened: bool
     random_effects: pd.DataFrame
     covariance: pd.DataFrame
     residual_sd: float
@@ -81,6 +89,8 @@ class MixedModel:
         ]
         if self.without_slope:
             lines.append(f"Tested as if the same in every group: {', '.join(self.without_slope)}")
+        if self.widened:
+            lines.append("Standard errors are widened for the uncertainty of the variances.")
         if np.isnan(self.residual_sd):
             lines.append("With one row for each level, the random effects include the residuals.")
         if self.anova["p"].isna().any():
@@ -181,12 +191,16 @@ def mixed_model(
     saturated = len(levels) == len(root) and not random.assign(_=codes).duplicated().any()
     if saturated:
         relative = relative + np.linalg.inv(levels.T @ levels)
+    singular = bool(np.linalg.eigvalsh(relative).min() < _SINGULAR_BELOW**2)
 
-    inflation, errors = np.zeros((p, p)), None
+    inflation, errors, widened = np.zeros((p, p)), None, False
     if df == "satterthwaite":
         shifts, errors = likelihood.errors(root)
-        if saturated:  # Kenward and Roger's allowance, which is zero unless rows are missing.
-            inflation = 2 * shifts.T @ shifts
+        allowance = 2 * shifts.T @ shifts  # Kenward and Roger's; zero in a balanced design.
+        share = linalg.eigvalsh(allowance, best.covariance).max()
+        needed = share > 1e-6 if saturated else singular and share > _WIDEN_ABOVE
+        widened = method == "reml" and bool(needed)
+        inflation = widened * allowance
     beta = least_squares / spread + best.beta
     estimates = Estimates(beta, best.covariance, inflation, errors, n - p)
     averages = np.linalg.inv(x.T @ centred.to_numpy() / n)
@@ -199,7 +213,8 @@ def mixed_model(
         method=method,
         re_formula=" + ".join(random.design_info.term_names).replace("Intercept", "1"),
         without_slope=without_slope,
-        singular=bool(np.linalg.eigvalsh(relative).min() < _SINGULAR_BELOW**2),
+        singular=singular,
+        widened=widened,
         random_effects=pd.DataFrame(
             best.scores @ relative @ from_z.T, pd.Index(list(names), name=groups), random.columns
         ),
