@@ -1,90 +1,128 @@
 import numpy as np
 import pandas as pd
 import pytest
-from statsmodels.discrete.discrete_model import Logit
+from statsmodels.genmod.families import Binomial
+from statsmodels.genmod.generalized_linear_model import GLM
 
 from pcutils import frequency_bias, policy_complexity, policy_cost
+from tests.calibration.bias import LOGITS, NOISY, SHARED, WEIGHT, play
 
-SHARED = np.eye(3)[[0, 0, 0, 1, 2]]  # one action is right in most states
-NOISY = 0.2 + 0.6 * SHARED
+BY = ["participant", "block"]
 
 
-def learners(q, rng, sticky=0.0, marginal=0.0, n_people=30, n_trials=90):
-    """Simulate softmax learners who differ in beta, with either kind of perseveration."""
-    people, (n_states, n_actions) = np.arange(n_people), q.shape
-    value, last = np.zeros((n_people, *q.shape)), np.zeros((n_people, n_actions))
-    usual, beta = last + 1 / n_actions, rng.lognormal(1.4, 0.4, (n_people, 1))
-    rows = []
-    for _ in range(n_trials):
-        state = rng.integers(n_states, size=n_people)
-        drive = beta * value[people, state] + sticky * last + marginal * np.log(usual)
-        action = (drive + rng.gumbel(size=drive.shape)).argmax(axis=1)
-        reward = rng.random(n_people) < q[state, action]
-        value[people, state, action] += 0.2 * (reward - value[people, state, action])
-        last = np.eye(n_actions)[action]
-        usual += 0.05 * (last - usual)
-        rows.append(np.column_stack([people, state, action, reward]))
-    return pd.DataFrame(np.concatenate(rows), columns=["who", "state", "action", "reward"])
+def learners(seed=0, **settings):
+    return play(np.random.default_rng(seed), **settings)
 
 
 def test_mean_cost_is_the_plugin_complexity_and_misses_have_none():
-    trials = learners(SHARED, np.random.default_rng(0), n_people=3)
+    trials = learners(people=3)
     trials.loc[::7, "action"] = -1
     trials.index = trials.index[::-1]
-    cost = policy_cost(trials, by="who", missed=-1, unit="nats")
+    cost = policy_cost(trials, by="participant", missed=-1, unit="nats")
     assert cost.isna().equals(trials["action"] == -1)
-    for _, own in trials.query("action != -1").groupby("who"):
+    for _, own in trials.query("action != -1").groupby("participant"):
         expected = policy_complexity(own["state"], own["action"], "plugin", "nats")
         assert cost[own.index].mean() == pytest.approx(expected)
 
 
-@pytest.mark.parametrize("q, given", [(SHARED, None), (NOISY, NOISY)])
-def test_a_sticky_key_is_not_taken_for_a_frequency_bias(q, given):
-    rng = np.random.default_rng(1)
-    runs = [frequency_bias(learners(q, rng, sticky=1), by="who", q=given) for _ in range(100)]
-    assert np.mean([run.p["frequency"] < 0.05 for run in runs]) <= 0.1  # 5%, plus 2.3 SE
-    means = pd.concat(runs).groupby("term")["estimate"].mean()
-    assert means[["frequency", "repetition"]].tolist() == pytest.approx([0, 1], abs=0.06)
-
-
-def test_a_frequency_bias_is_found_and_is_not_taken_for_a_sticky_key():
-    trials = learners(SHARED, np.random.default_rng(2), marginal=0.5, n_people=100)
-    result = frequency_bias(trials, by="who")
-    assert result.low["frequency"] > 0.15 and result.estimate["repetition"] < 0.25
-    assert result.df["frequency"] == 99
-
-
-def test_errors_are_clustered_on_the_participant_wherever_it_stands_in_by():
-    trials = learners(SHARED, np.random.default_rng(2)).rename(columns={"who": "subject"})
-    assert frequency_bias(trials.assign(day=1), by=["day", "subject"]).df["frequency"] == 29
-
-
-def test_the_regression_matches_a_logit_built_trial_by_trial():
-    trials = learners(SHARED, np.random.default_rng(3), 0.5, 0.3, n_people=40)
-    rows = []
-    for who, own in trials.groupby("who"):
-        counts, last = np.zeros((5, 3)), np.zeros(3)
-        for s, a in zip(own["state"], own["action"], strict=True):
-            if not SHARED[s, a] and own["action"].nunique() == 3:
+def by_hand(trials):
+    """Give each error's choice between the two wrong keys, and their differences in each term."""
+    rows, frequency = [], SHARED.mean(axis=0)
+    for who, own in trials.groupby("participant"):
+        counts, (last, fast, slow) = np.zeros((5, 3)), np.zeros((3, 3))
+        for t, (s, a) in enumerate(zip(own["state"], own["action"], strict=True), 1):
+            if not SHARED[s, a]:
                 here, (one, other) = counts[s], np.flatnonzero(SHARED[s] == 0)
-                x = np.array(
-                    [np.log(counts.sum(0) - here + 1), last, 0.5 / (here + 1), np.log1p(here)]
-                )
-                rows.append([who, a == one, *(x[:, one] - x[:, other])])
+                uses = [0.5 / (here + 1), np.log1p(here), np.log1p(counts.sum(axis=0))]
+                x = np.array([frequency, last, fast, slow, *uses, np.eye(3)[1]])
+                rows.append([who, t, a == one, *(x[:, one] - x[:, other])])
             counts[s, a] += 1
-            last = np.eye(3)[a]
-    rows = np.array(rows)
-    expected = Logit(rows[:, 1], rows[:, 2:]).fit(
-        disp=0, cov_type="cluster", cov_kwds={"groups": rows[:, 0]}
-    )
-    result = frequency_bias(trials, by="who", q=SHARED)
-    assert result["estimate"][:2].tolist() == pytest.approx(expected.params[:2], rel=0.01)
-    assert result["se"][:2].tolist() == pytest.approx(expected.bse[:2], rel=0.01)
+            last, fast, slow = np.eye(3)[a], 0.5 * fast + last, 0.75 * slow + last
+    return np.array(rows)
+
+
+def two_logits(rows):
+    t, y, x = rows[:, 1], rows[:, 2], rows[:, 3:]
+    first = GLM(y, x, Binomial()).fit().params
+    second = GLM(y, x[:, :1], Binomial(), x[:, 1:6] @ first[1:6], var_weights=t / (t + 30)).fit()
+    return np.array([second.params[0], first[1]])
+
+
+def test_estimates_and_errors_match_logits_refitted_without_each_participant():
+    trials = learners(people=40, own=0.5, sticky=0.5, decay=0.5, marginal=0.5)
+    rows = by_hand(trials)
+    expected = two_logits(rows)
+    shifts = np.array([two_logits(rows[rows[:, 0] != who]) for who in range(40)]) - expected
+    result = frequency_bias(trials, by=BY, q=SHARED)
+    assert result["estimate"].tolist() == pytest.approx(expected, abs=0.005)
+    assert result["se"].tolist() == pytest.approx(np.sqrt(39 * np.mean(shifts**2, 0)), rel=0.03)
+    assert result.attrs["n_choices"] == len(rows) and result["df"].tolist() == [39, 39]
 
 
 @pytest.mark.parametrize(
-    "q, message", [(NOISY, "needs the reward table"), (np.eye(2), "alternative that pays the same")]
+    "settings, truth",
+    [
+        ({"logits": LOGITS}, [WEIGHT, 0]),
+        ({"own": 1}, [0, 0]),
+        ({"sticky": 1, "decay": 0.5, "start": 0.5}, [0, 1]),
+        ({"shared": 1, "rotate": True}, [0, 0]),
+    ],
+)
+def test_a_large_sample_gives_the_true_weights(settings, truth):
+    result = frequency_bias(learners(people=600, **settings), by=BY)
+    assert np.all(np.abs(result["estimate"] - truth) < 3 * result["se"])
+    assert np.all(result["se"] < [0.3, 0.05])
+
+
+def test_a_shared_favourite_is_noted_only_where_it_cannot_be_told_apart():
+    same = frequency_bias(learners(shared=1), by=BY)
+    assert same.low["frequency"] > 0 and "everyone shares" in same.attrs["notes"][0]
+    assert frequency_bias(learners(shared=1, rotate=True), by=BY).attrs["notes"] == []
+
+
+def test_a_state_that_is_shown_more_often_makes_its_action_frequent():
+    logits = 1.5 * np.eye(3) + np.log([0.6, 0.2, 0.2])
+    trials = learners(q=np.eye(3), p_state=[0.6, 0.2, 0.2], logits=logits, n=1_000)
+    result = frequency_bias(trials, by=BY).loc["frequency"]
+    assert abs(result["estimate"] - np.log(3) / 0.4) < 3 * result["se"] < 1.2
+
+
+def test_participants_are_the_units_wherever_they_stand_in_by():
+    trials = learners(people=8, blocks=2)
+    result = frequency_bias(trials, by=BY[::-1])
+    assert result["df"].tolist() == [7, 7]
+    interleaved = trials.iloc[np.argsort(np.arange(len(trials)) % 90, kind="stable")]
+    pd.testing.assert_frame_equal(frequency_bias(interleaved, by=BY), result, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    "settings, cause",
+    [
+        ({"q": np.eye(3)}, "best equally often"),
+        ({"q": np.eye(3), "own": 2, "people": 60}, "best equally often"),  # some never solve it
+        ({"people": 1, "n": 600, "logits": SHARED}, "takes two participants"),
+        ({"people": 1, "blocks": 8}, "takes two participants"),
+    ],
+)
+def test_frequency_is_left_empty_with_the_cause(settings, cause):
+    result = frequency_bias(learners(**settings), by=BY, n_actions=3)
+    assert result.loc["frequency"].isna().all() and cause in result.attrs["notes"][0]
+    assert result.loc["repetition"].notna().all()
+
+
+@pytest.mark.parametrize(
+    "q, message",
+    [
+        (NOISY, "needs the reward table"),
+        (np.array([[1, 0, 0], [1, 1, 0], [1, 0, 1]]), "needs the reward table"),
+        (np.eye(2), "alternative that pays the same"),
+    ],
 )
 def test_designs_that_cannot_show_a_bias_are_refused(q, message):
     with pytest.raises(ValueError, match=message):
-        frequency_bias(learners(q, np.random.default_rng(0)), by="who")
+        frequency_bias(learners(q=q), by=BY)
+
+
+def test_rewards_are_needed():
+    with pytest.raises(ValueError, match="column of rewards"):
+        frequency_bias(learners(), reward=None, by=BY)

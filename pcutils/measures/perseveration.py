@@ -1,23 +1,27 @@
 """Trial-by-trial measures of leaning on frequent actions."""
 
-from collections.abc import Hashable
-from typing import Any
+from collections.abc import Hashable, Iterator
+from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import optimize, special
+from numpy.typing import NDArray
+from scipy import optimize, signal, stats
 
 from pcutils.stats import t_table
+from pcutils.trials.actions import on_offer
 from pcutils.trials.checked import Trials
 from pcutils.trials.counts import tally
-from pcutils.trials.labels import Codes, Floats, Mask
+from pcutils.trials.labels import Codes, Floats
 from pcutils.trials.reader import Columns, as_trials
 from pcutils.units import nats_per
 
-#: The most trials x actions that `frequency_bias` takes.
-MAX_OPTIONS = 10_000_000
 _FEWEST_CHOICES = 20
-_FEWEST_CLUSTERS = 5
+_MOST_KEYS = 20  # With more actions than this, none has a term of its own.
+_TRACES = ((1, 0.0), (2, 0.5), (2, 0.75))  # of earlier actions: (delay, decay per trial)
+# The regression's columns: frequency, the traces, value and use in this state, usage, each key.
+_USAGE, _KEYS = 6, 7
 
 
 def policy_cost(
@@ -75,129 +79,196 @@ def frequency_bias(
     missed: Any = None,
     **reading: Any,
 ) -> pd.DataFrame:
-    """Test for a bias towards frequent actions, apart from repeating the last one.
+    """Test for a bias towards the actions that a task calls for most, apart from stickiness.
 
     Each choice is compared only with the actions that would have paid the same in that state, so
-    knowing the rewards, however well, cannot pass for a bias. Usually these are the errors. A
-    conditional logistic regression predicts which of them was taken, from the group's earlier
-    trials:
+    knowing the rewards cannot pass for a bias. Usually these are the errors. A conditional
+    logistic regression predicts which of them was taken, from:
 
-    - ``frequency``: the log of the action's share of the choices in *other* states;
-    - ``repetition``: whether it was the last action taken;
-    - ``value``: its mean reward so far in this state, from 0 (the worst reward) to 1 (the best);
-    - ``habit``: the log of its share of the choices in *this* state.
+    - ``frequency``: the share, from 0 to 1, of the group's trials on which the action is best;
+    - ``repetition``: whether it was the last action taken.
 
-    Compression predicts a positive weight on ``frequency``. Softmax with a sticky key predicts
-    one on ``repetition``, and none on ``frequency``. The other two terms are controls.
+    Compression predicts a positive weight on ``frequency``. Softmax predicts none, even with a
+    favourite key of each person's own, or a stickiness that fades by a fifth or more on each
+    trial. Three things do give the same bias as compression: confusing one state with another; a
+    stickiness that lasts for tens of trials; and a favourite key that everyone shares, unless
+    the frequent action differs between groups.
 
     Parameters
     ----------
     trials, state, action, reward, by, missed, **reading
-        As in `check_trials`. `q` is needed unless each action is simply right or wrong in each
-        state. With five participants or more, standard errors are clustered on them, and the test
-        is about the population. With fewer, it is only about these people.
+        As in `check_trials`. `q` is needed unless each state has one action that always pays,
+        and the others never do.
 
     Returns
     -------
     pandas.DataFrame
         One row per term: ``estimate`` and ``se`` in log odds per unit of the term, ``df``, the
-        two-sided ``p``, and the 95% interval from ``low`` to ``high``. ``attrs["n_choices"]`` is
-        the number of choices that had an equally paid alternative.
+        two-sided ``p``, and the 95% interval from ``low`` to ``high``. Errors are from a jackknife
+        over participants, or over the groups of a single one. ``attrs["n_choices"]`` counts the
+        choices that had an equally paid alternative. ``attrs["notes"]`` says why a row is empty,
+        or that a shared favourite can't be ruled out.
     """
     trials = as_trials(
         trials, state=state, action=action, reward=reward, by=by, missed=missed, **reading
     )
     trials.require_order()
-    taken, tied = _options(trials)
-    rows = tied.sum(axis=1) > 1
-    if rows.sum() < _FEWEST_CHOICES:
+    if trials.reward is None:
+        raise ValueError("The test needs a column of rewards, to know which actions pay the same.")
+    visits = [batch.counts.sum(axis=2) for batch in tally(trials)]
+    chi_square = sum(stats.chisquare(each, axis=1).statistic.sum() for each in visits)
+    uneven = chi_square > stats.chi2.isf(0.001, sum(each.size - len(each) for each in visits))
+    blocks = [block for block in _blocks(trials, uneven) if len(block.trial)]
+    if (n_choices := sum(len(np.unique(block.trial)) for block in blocks)) < _FEWEST_CHOICES:
         raise ValueError(
-            f"Only {rows.sum()} choices had an alternative that pays the same, such as a second "
+            f"Only {n_choices} choices had an alternative that pays the same, such as a second "
             f"wrong action. The test needs {_FEWEST_CHOICES}: without such ties, a bias cannot be "
             "told from knowing the rewards."
         )
-    offered, lead = tied[rows], np.nonzero(taken[rows])
-    terms = {name: x[rows] for name, x in _terms(trials, taken).items()}
-    terms = {name: (x - x[lead][:, None]) * offered for name, x in terms.items()}
-    terms = {name: x for name, x in terms.items() if np.abs(x).max() > 1e-9}
-    if "frequency" not in terms:
-        raise ValueError("The test needs groups with at least two states.")
-    x = np.stack(list(terms.values()), axis=-1)
+    unit = np.unique(trials.person[[block.group for block in blocks]], return_inverse=True)[1]
+    alone, few = not unit.any(), len(blocks) < 5
+    if alone:
+        blocks = [part for block in blocks for part in block.stretches(10 if few else 1)]
+        unit = np.arange(len(blocks))
 
-    def parts(weights: Floats) -> tuple[float, Floats, Floats]:
-        """Give minus the log-likelihood, each option's probability, and each trial's gradient."""
-        log_p = special.log_softmax(np.where(offered, x @ weights, -np.inf), axis=1)
-        p = np.exp(log_p)
-        return -log_p[lead].sum(), p, np.einsum("na,nak->nk", p, x)
+    # Keys get weights of their own if these leave frequency some variation, beyond sampling noise.
+    squares = np.array([block.x.T @ block.x for block in blocks], float)
+    total, keys = squares.sum(axis=0), slice(_KEYS, None)
+    shared = total[0, keys] @ np.linalg.pinv(total[keys, keys], rtol=1e-6) @ total[keys, 0]
+    apart = len(total) > _KEYS and shared < total[0, 0] * (0.75 if uneven else 0.95)
 
-    # A very weak prior (SD 10) keeps a weight finite when its term predicts perfectly.
-    def loss(weights: Floats) -> tuple[float, Floats]:
-        value, _, gradients = parts(weights)
-        return float(value + weights @ weights / 200), gradients.sum(axis=0) + weights / 100
+    # Stickiness is measured given how much each action has been used, which absorbs favourite
+    # keys. Usage would absorb the bias too, so the second fit drops it and fixes the stickiness.
+    # It counts late trials more, because a frequency has to be learnt.
+    column = np.arange(len(total))
+    first, shifts = _fit(blocks, unit, np.zeros(len(total)), column, np.zeros((1, len(column))))
+    fixed, free = (
+        (column > 0) & (column < _USAGE),
+        column[(column == 0) | (column >= _KEYS) & apart],
+    )
+    second, shifts = _fit(blocks, unit, first * fixed, free, shifts * fixed, learning=30)
 
-    def curvature(weights: Floats) -> Floats:
-        _, p, gradients = parts(weights)
-        flat = x.reshape(-1, len(terms))
-        return (flat.T * p.ravel()) @ flat - gradients.T @ gradients + np.eye(len(terms)) / 100
+    df = np.array([len(np.unique(unit[squares[:, k, k] > 1e-9])) - 1.0 for k in (0, 1)])
+    notes = [] if apart else ["A favourite key that everyone shares would show as frequency too."]
+    if not any(block.known and np.abs(block.x[:, 0]).max() > 1e-6 for block in blocks):
+        df[0], notes = 0, ["No frequency: actions that pay the same are best equally often."]
+    elif df[0] < 1 or (alone and (few or not apart)):
+        needs = "two participants, or five groups of one in which the frequent action varies"
+        df[0], notes = 0, [f"No frequency: to tell it from a favourite key takes {needs}."]
+    if df[1] < 1:
+        notes.append("No repetition: too few choices were between the last action and another.")
+    se = np.sqrt(np.sum(shifts[:, :2] ** 2, axis=0) * (1 - 1 / len(shifts)))
+    estimate, se, df = np.where(df >= 1, [second[:2], se, df], np.nan)
+    result = t_table(estimate, se, df, pd.Index(["frequency", "repetition"], name="term"))
+    result.attrs = {"n_choices": n_choices, "notes": notes}
+    return result.drop(columns="t")
+
+
+class _Block(NamedTuple):
+    """A group's choices, with a row for each alternative that would have paid the same."""
+
+    group: int
+    known: bool  # whether each state's best action is
+    x: NDArray[np.float32]  # the alternative's terms, less those of the action taken
+    trial: Codes
+
+    def stretches(self, n: int) -> list["_Block"]:
+        cut = self.trial * n // (self.trial[-1] + 1)
+        return [self._replace(x=self.x[cut == i], trial=self.trial[cut == i]) for i in set(cut)]
+
+
+def _blocks(trials: Trials, uneven: bool) -> Iterator[_Block]:
+    """Yield every group. States count equally towards frequency, unless they are `uneven`."""
+    assert trials.reward is not None
+    offered, question = on_offer(trials)
+    if question and trials.n_actions is None:
+        raise ValueError(question)
+    worst, best = np.nanmin(trials.reward), np.nanmax(trials.reward)
+    scale, n_keys = best - worst or 1, len(trials.action.texts)
+    keys = np.arange(n_keys if n_keys <= _MOST_KEYS else 0)[:, None]
+    for g, rows in pd.Series(trials.group).groupby(trials.group).indices.items():
+        states, state = np.unique(trials.state.codes[rows], return_inverse=True)
+        actions = np.array(sorted(offered[g]))
+        if trials.n_actions is not None and len(actions) > trials.n_actions[g]:
+            actions = np.unique(trials.action.codes[rows])
+        action = np.searchsorted(actions, trials.action.codes[rows])
+        taken = action[:, None] == np.arange(len(actions))
+        reward = (trials.reward[rows, None] - worst) / scale
+        past = np.stack([taken, taken & ~np.isnan(reward), taken * np.nan_to_num(reward)])
+        totals, visits = np.zeros((3, len(states), len(actions))), np.bincount(state)
+        for s, here in enumerate(np.split(np.argsort(state, kind="stable"), visits.cumsum()[:-1])):
+            so_far = past[:, here].cumsum(axis=1)
+            totals[:, s], past[:, here] = so_far[:, -1], so_far - past[:, here]
+        tried, told, paid = past  # in this state, before this trial
+
+        if trials.q:
+            q = trials.q(g, states)[:, actions] / scale
+            top = 1.0 * (q >= np.fmax.reduce(q, axis=1, keepdims=True) - 1e-9)
+        else:
+            q, top = _errors(totals[2], totals[1])
+        frequency = np.average(top, axis=0, weights=visits if uneven else None)
+        terms = [
+            *(signal.lfilter([0] * lag + [1], [1, -d], taken, axis=0) for lag, d in _TRACES),
+            (paid + 0.5) / (told + 1),
+            np.log1p(tried),
+            np.log1p(taken.cumsum(axis=0) - taken),
+        ]
+        trial, other = np.nonzero((np.abs(q[state] - q[state, action, None]) <= 1e-9) & ~taken)
+        chosen = action[trial]
+        x = [frequency[other] - frequency[chosen]]
+        x += [term[trial, other] - term[trial, chosen] for term in terms]
+        x += list(1.0 * (keys == actions[other]) - (keys == actions[chosen]))
+        yield _Block(g, not np.any(top % 1), np.array(x, np.float32).T, trial)
+
+
+def _errors(paid: Floats, told: Floats) -> tuple[Floats, Floats]:
+    """From a group's rewards, give Q (0 for an error, else NaN) and the chance of being best."""
+    right = (told > 0) & np.isclose(paid, told)
+    if not np.allclose(paid[~right], 0) or right.sum(axis=1).max() > 1:
+        raise ValueError(
+            "States here do not simply have one right action, so the test needs the reward table "
+            "to know which pay the same. Give it with --q (q= in Python), if two actions ever do."
+        )
+    right |= (told == 0) & ~right.any(axis=1, keepdims=True)  # It is among those never tried.
+    return np.where(right, np.nan, 0), right / right.sum(axis=1, keepdims=True).clip(1)
+
+
+def _fit(
+    blocks: list[_Block], unit: Codes, fixed: Floats, free: Codes, shifts: Floats, learning: int = 0
+) -> tuple[Floats, Floats]:
+    """Fit the `free` weights, and give how all would shift without each unit, by one Newton step.
+
+    `shifts` are those of the `fixed` weights. Trial t counts t / (t + `learning`). A very weak
+    prior (SD 10) keeps a weight finite when its term predicts perfectly.
+    """
+    place, n_units = np.eye(len(fixed))[free], unit.max() + 1
+    choices = [np.unique(b.trial + 1, return_index=True, return_inverse=True) for b in blocks]
+
+    @cache
+    def parts(*values: float) -> tuple[float, Floats, Floats]:
+        """Give minus the log-likelihood, and each unit's gradient and curvature."""
+        weights, loss = fixed + values @ place, 0.0
+        slopes, curves = np.zeros((n_units, len(fixed))), np.zeros((n_units, *2 * fixed.shape))
+        for i, (_, _, x, _), (t, starts, choice) in zip(unit, blocks, choices, strict=True):
+            odds, count = np.exp((x @ weights).clip(max=500)), t / (t + learning)
+            total = 1 + np.add.reduceat(odds, starts)
+            weighted = x.T * (odds / total[choice])
+            means = np.add.reduceat(weighted, starts, axis=1)
+            loss += count @ np.log(total)
+            slopes[i] += means @ count
+            curves[i] += (weighted * count[choice]) @ x - (means * count) @ means.T
+        return loss, slopes[:, free], curves[:, free]
 
     found = optimize.minimize(
-        loss, np.zeros(len(terms)), jac=True, hess=curvature, method="trust-exact"
+        lambda w: (parts(*w)[0] + w @ w / 200, parts(*w)[1].sum(axis=0) + w / 100),
+        np.zeros(len(free)),
+        jac=True,
+        hess=lambda w: (parts(*w)[2].sum(axis=0) + place / 100)[:, free],
+        method="trust-exact",
+        options={"initial_trust_radius": 4},
     )
-    covariance, df = np.linalg.inv(curvature(found.x)), np.inf
-    scores = pd.DataFrame(parts(found.x)[2]).groupby(trials.person[trials.group[rows]]).sum()
-    if (n := len(scores)) >= _FEWEST_CLUSTERS:
-        covariance, df = covariance @ (n * scores.cov().to_numpy()) @ covariance, n - 1
-    se = np.sqrt(np.diag(covariance))
-    result = t_table(found.x, se, df, pd.Index(list(terms), name="term")).drop(columns="t")
-    result.attrs["n_choices"] = int(rows.sum())
-    return result
-
-
-def _options(trials: Trials) -> tuple[Mask, Mask]:
-    """Say, of the actions that a trial's group ever took, which it took and which pay the same."""
-    assert trials.reward is not None
-    batches = tally(trials)
-    n, width = len(trials.group), max(batch.actions.shape[1] for batch in batches)
-    if n * width > MAX_OPTIONS:
-        raise ValueError(f"{n:,} trials x {width} actions is over the limit of {MAX_OPTIONS:,}.")
-    worst, best = np.nanmin(trials.reward), np.nanmax(trials.reward)
-    taken, pays = np.zeros((n, width), bool), np.full((n, width), np.nan)
-    members = pd.Series(trials.group).groupby(trials.group).indices
-    for batch in batches:
-        for g, states, actions, q in zip(
-            batch.groups, batch.states, batch.actions, batch.rewards, strict=True
-        ):
-            if trials.q:
-                q = trials.q(g, states)[:, actions]
-            elif ((q > worst) & (q < best) & ~np.isclose(q, worst) & ~np.isclose(q, best)).any():
-                raise ValueError(
-                    "Actions here are not simply right or wrong, so the test needs the reward "
-                    "table to know which pay the same. Give it with --q (q= in Python), if two "
-                    "actions ever do."
-                )
-            else:  # compare the errors, counting as one any action not seen to be right
-                q = np.where(np.isclose(q, best), np.nan, worst)
-            rows = members[g]
-            taken[rows, : len(actions)] = actions == trials.action.codes[rows, None]
-            pays[rows, : len(actions)] = q[np.searchsorted(states, trials.state.codes[rows])]
-    return taken, np.abs(pays - pays[taken][:, None]) <= 1e-9 * (best - worst)
-
-
-def _terms(trials: Trials, taken: Mask) -> dict[str, Floats]:
-    """Give each term of the regression, for every trial and option."""
-    assert trials.reward is not None
-    group, state = trials.group, trials.state.codes
-
-    def earlier(values: Any, *keys: Codes) -> Floats:
-        return pd.DataFrame(values, dtype=float).groupby(list(keys)).cumsum().to_numpy() - values
-
-    worst, best = np.nanmin(trials.reward), np.nanmax(trials.reward)
-    paid = taken * np.nan_to_num((trials.reward - worst) / (best - worst or 1))[:, None]
-    told = taken & ~np.isnan(trials.reward)[:, None]
-    here = earlier(taken, group, state)
-    return {  # The log of a share and of a count differ by the same amount for every option.
-        "frequency": np.log(earlier(taken, group) - here + 1),
-        "repetition": pd.DataFrame(taken).groupby(group).shift(fill_value=False).to_numpy(float),
-        "value": (earlier(paid, group, state) + 0.5) / (earlier(told, group, state) + 1),
-        "habit": np.log(here + 1),
-    }
+    _, slopes, curves = parts(*found.x)
+    others = curves.sum(axis=0) - curves + place / 100
+    pull = slopes - np.sum(others * shifts[:, None], axis=2)
+    steps = np.linalg.solve(others[:, :, free], pull[..., None])[..., 0]
+    return fixed + found.x @ place, shifts + steps @ place
