@@ -56,7 +56,11 @@ def experiment(description, frequency=None, repetition=None, **settings):
 
     def run(rng):
         trials = play(rng, **settings)
-        result = frequency_bias(trials, by=["participant", "block"], q=q, n_actions=3)
+        try:
+            result = frequency_bias(trials, by=["participant", "block"], q=q, n_actions=3)
+        except ValueError as error:  # One or two people may make too few errors.
+            assert "alternative that pays the same" in str(error)
+            result = pd.DataFrame(np.nan, ["frequency", "repetition"], ["p", "low", "high"])
         outcomes = {}
         for term, truth in {"frequency": frequency, "repetition": repetition}.items():
             row, name = result.loc[term], f"frequency_bias: {term}"
