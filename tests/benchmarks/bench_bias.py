@@ -48,6 +48,7 @@ def main():
             peak_megabytes(lambda t=table: ours(t)),
         )
         print(f"frequency_bias on {len(table):,} trials: {time:.1f} s, {memory:.0f} MB")
+    summarize(trials, by="participant")  # loads the compiled solver
     for run in 1, 3:
         table = simulated(1_000, run=run)
         time = seconds(lambda t=table: summarize(t, by="participant"), 1)[0]
