@@ -17,7 +17,6 @@ from pcutils.papers.liu2025_tasks import SAFETY, experiment_table
 from pcutils.theory.optimal import reward_at
 
 CHAPTER = Path(__file__).parents[1] / "notebooks" / "deadline.ipynb"
-REFERENCE = Path(__file__).parents[2] / "shared" / "reference"
 NAMES = {
     "Complexity": "complexity",
     "Deadline": "deadline",
@@ -43,10 +42,8 @@ def chapter():
     return SimpleNamespace(**page)
 
 
-def independent(name):
-    if not REFERENCE.is_dir():
-        pytest.skip("needs the independent fits")
-    table = pd.read_csv(REFERENCE / name)
+def independent(shared, name):
+    table = pd.read_csv(shared / "reference" / name)
     for column in {"formula", "term"} & {*table}:
         for old, new in NAMES.items():
             table[column] = table[column].str.replace(old, new, regex=True)
@@ -109,8 +106,8 @@ def test_the_papers_frontier_is_close_to_the_exact_one(chapter, simulated_data):
 
 
 @pytest.mark.filterwarnings("error")
-def test_all_ten_models_match_lme4(chapter, real_data):
-    lme4 = independent("liu2025_lme4.csv").set_index(["formula", "term"])
+def test_all_ten_models_match_lme4(chapter, real_data, shared):
+    lme4 = independent(shared, "liu2025_lme4.csv").set_index(["formula", "term"])
     ours = chapter.fit_models(chapter.measure_blocks(load_deadline()))
     assert len(ours) == len(lme4) and ours["singular"].all()
     ours = ours.loc[lme4.index]
@@ -121,9 +118,11 @@ def test_all_ten_models_match_lme4(chapter, real_data):
 
 @pytest.mark.parametrize("threshold", [1, 2, 3])
 @pytest.mark.parametrize("n", [75, 62])
-def test_the_appendix_matches_the_authors_stored_fits(chapter, real_data, threshold, n):
-    lme4 = independent("liu2025_lme4.csv")
-    stored = independent("liu2025_appendix.csv").query("threshold == @threshold and n == @n")
+def test_the_appendix_matches_the_authors_stored_fits(chapter, real_data, shared, threshold, n):
+    lme4 = independent(shared, "liu2025_lme4.csv")
+    stored = independent(shared, "liu2025_appendix.csv").query(
+        "threshold == @threshold and n == @n"
+    )
     formulas = stored["model"].map(dict(zip(lme4["model"], lme4["formula"], strict=True)))
     blocks = chapter.measure_blocks(load_deadline(), threshold=threshold)
     blocks = blocks if n == 75 else blocks[~blocks["low_reward"]]
