@@ -5,6 +5,7 @@ import pytest
 from scipy import stats
 
 from tests.calibration import FOLDER, RUNS, STANDARD, TOPICS, experiments, measure
+from tools import front
 
 CASES = {each.description: (topic, each) for topic in TOPICS for each in experiments(topic)}
 
@@ -33,3 +34,7 @@ def test_a_quick_rerun_agrees(name):
         elif n > 1:
             low, high = stats.binom.interval(0.9995, n, min(max(full["mean"], 0.01), 0.99))
             assert low <= round(row["mean"] * n) <= high, row
+
+
+def test_the_manual_shows_every_topic():
+    assert sorted(front.TOPICS) == sorted(TOPICS)

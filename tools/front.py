@@ -6,8 +6,14 @@ from pcutils.book.display import markdown_table
 from pcutils.book.scorecard import PAPERS, STATUSES, tally
 from pcutils.data import results
 
-from .files import RESULTS
-
+TOPICS = {
+    "interval": "The interval of complexity",
+    "shuffle": "The shuffle test",
+    "gap": "The gap",
+    "conditions": "Conditions",
+    "bias": "The bias towards frequent actions",
+    "mixed": "Mixed models",
+}
 HEADINGS = ("What holds", "What weakens", "What these data don't support")
 
 
@@ -34,19 +40,22 @@ def substitutions() -> dict[str, str]:
 
 def _calibration() -> str:
     """Tabulate what `make calibrate` stored, with a row for each statistic in each experiment."""
-    rows = pd.concat(map(pd.read_csv, sorted((RESULTS / "calibration").glob("*.csv"))))
-    rows["value"] = [
-        "empty"
-        if not row.count
-        else f"{row.mean:+z.3f}"
-        if row.kind == "mean error"
-        else f"{row.mean:.1%}"
-        for row in rows.itertuples()
-    ]
-    partly = rows["count"].between(1, rows["runs"] - 1)
-    rows.loc[partly, "value"] += rows.loc[partly, "count"].map(" (of {})".format)
-    cells = rows.groupby(["experiment", "statistic", "kind"], sort=False)["value"].first()
-    wide = cells.unstack().reindex(cells.index.droplevel("kind").unique())
-    wide = wide[["false positives", "coverage", "power", "mean error"]].reset_index()
-    wide["experiment"] = wide["experiment"].mask(wide["experiment"].duplicated(), "")
-    return markdown_table(wide.rename(columns=str.capitalize))
+    parts = []
+    for topic, heading in TOPICS.items():
+        rows = results.load(f"calibration/{topic}.csv")
+        rows["value"] = [_figure(*row) for row in rows[["kind", "mean", "count", "runs"]].values]
+        cells = rows.set_index(["experiment", "statistic", "kind"])["value"]
+        wide = cells.unstack().reindex(cells.index.droplevel("kind").unique()).reset_index()
+        wide["experiment"] = wide["experiment"].mask(wide["experiment"].duplicated(), "")
+        wide["statistic"] = wide["statistic"].str.removeprefix("frequency_bias: ")
+        parts += [pd.DataFrame({"experiment": [f"__{heading}__"]}), wide]
+    columns = ["experiment", "statistic", "false positives", "coverage", "power", "mean error"]
+    return markdown_table(pd.concat(parts)[columns].rename(columns=str.capitalize))
+
+
+def _figure(kind: str, mean: float, count: int, runs: int) -> str:
+    if not count:
+        return "empty"
+    return format(mean, "+z.3f" if kind == "mean error" else ".1%") + f" (of {count})" * (
+        count < runs
+    )
