@@ -1,6 +1,7 @@
 """The ``pcutils`` command."""
 
 import argparse
+import math
 import signal
 import sys
 from collections.abc import Sequence
@@ -70,6 +71,10 @@ def _checked(options: dict[str, Any]) -> dict[str, Any]:
 
     if options["seed"] < 0:
         raise ValueError("--seed must be 0 or more.")
+    if not math.isfinite(options["miss_reward"]):
+        raise ValueError("--miss-reward must be a number.")
+    if options["reward_range"] and not options["fit"]:
+        raise ValueError("--reward-range applies only to --fit.")
     files = [str(path.resolve()) for path in options.pop("files")]
     q_file = options["q_file"] and str(options["q_file"].resolve())
     roles = ["state", "action", "reward", "rt", "correct", "participant", "condition", "by"]

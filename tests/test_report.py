@@ -149,7 +149,7 @@ def page_for(tmp_path, monkeypatch):
 PLAIN = "--state state --action action --reward reward"
 
 
-@pytest.mark.parametrize("better, sign", [("control", "-"), ("patient", "+")])
+@pytest.mark.parametrize("better, sign", [("control", -1), ("patient", 1)])
 def test_the_findings_follow_the_data_in_a_mixed_design(page_for, better, sign):
     groups = {
         name: learners(
@@ -167,8 +167,8 @@ def test_the_findings_follow_the_data_in_a_mixed_design(page_for, better, sign):
         table, by="participant", conditions=["group", "load"], estimator="hutter", unit="nats"
     )
     difference = tests.set_index(["measure", "term"]).loc["complexity", "group: patient - control"]
-    assert f"patient minus control is {sign}{abs(difference['difference']):.3f} nats" in found
-    assert "interaction of group and load" in found
+    assert f"{abs(difference['difference']):.3f} nats higher for {better} than" in found
+    assert np.sign(difference["difference"]) == sign and "interaction" in found
 
 
 @pytest.mark.parametrize(
@@ -177,7 +177,11 @@ def test_the_findings_follow_the_data_in_a_mixed_design(page_for, better, sign):
         (lambda t: t, "", "Not compared"),
         (lambda t: t.assign(state=1), "--by participant block", "only one state"),
         (lambda t: t.assign(reward=1), "--by participant block", "Compared within"),
-        (lambda t: t.query("participant == 1"), "--by participant block", "1 participant."),
+        (
+            lambda t: t.query("participant == 1"),
+            "--by participant block",
+            "Not compared. Fewer than two",
+        ),
         (lambda t: t.sort_values("state"), "--by participant", "Not drawn"),
         (
             lambda t: t.assign(action=t.action.where(t.participant > 1)),

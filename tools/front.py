@@ -48,6 +48,7 @@ def _calibration() -> str:
         wide = cells.unstack().reindex(cells.index.droplevel("kind").unique()).reset_index()
         wide["experiment"] = wide["experiment"].mask(wide["experiment"].duplicated(), "")
         wide["statistic"] = wide["statistic"].str.removeprefix("frequency_bias: ")
+        wide["experiment"] = wide["experiment"].str.removeprefix("Mixed model: ")
         parts += [pd.DataFrame({"experiment": [f"__{heading}__"]}), wide]
     columns = ["experiment", "statistic", "false positives", "coverage", "power", "mean error"]
     return markdown_table(pd.concat(parts)[columns].rename(columns=str.capitalize))

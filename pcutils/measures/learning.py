@@ -36,8 +36,10 @@ def learning_curve(
         As in `check_trials`.
     window, step : int, optional
         The trials in a window, misses included, and between one window and the next. By default a
-        group's window has about four trials for each of its states, and at least 8 or a twentieth
-        of a typical group; the step is a quarter of a typical one. A shorter group is one window.
+        group's window has two trials for each pair of a state and an action, and at least a
+        twentieth of a typical group; the step is a quarter of a typical window. Trials after the
+        last whole window are not used, but a group shorter than a window is one. Short windows
+        follow learning closely, and overstate complexity more.
     estimator, unit
         As in `summarize`.
 
@@ -61,11 +63,12 @@ def learning_curve(
     used.require_order()
     shown, batches = used.shown, tally(used)
     least = max(8, np.median(np.bincount(shown.group)) / 20)
+    per_state = 2 * max(batch.counts.shape[2] for batch in batches)
     n_states = np.concatenate([[b.counts.shape[1]] * len(b.groups) for b in batches])
     if window is not None:
         check_count(window, "window")
     if step is None:
-        step = max(int(window or max(least, 4 * np.median(n_states))) // 4, 1)
+        step = max(int(window or max(least, per_state * np.median(n_states))) // 4, 1)
     check_count(step, "step")
     members, place = (
         pd.Series(shown.group).groupby(shown.group).indices,
@@ -76,7 +79,7 @@ def learning_curve(
     for batch in batches:
         shape, size = batch.counts.shape[1:], batch.counts[0].size
         # A multiple of the step, so that all groups' windows end on the same trials.
-        length = window or step * int(np.ceil(max(least, 4 * shape[0]) / step))
+        length = window or step * int(np.ceil(max(least, per_state * shape[0]) / step))
         for g, states, actions in zip(batch.groups, batch.states, batch.actions, strict=True):
             own, answered = place[members[g]], shown.answered[members[g]]
             cell = np.searchsorted(states, used.state.codes[own]) * shape[1]

@@ -1,5 +1,7 @@
 """The report's figures."""
 
+import re
+import textwrap
 from typing import Any
 
 import numpy as np
@@ -10,7 +12,7 @@ from matplotlib.figure import Figure
 from pcutils.book import COLOURS, shades
 from pcutils.stats import t_table
 from pcutils.trials.checked import Trials
-from pcutils.trials.labels import Labels
+from pcutils.trials.labels import Labels, as_number
 
 _MARKERS, _DASHES = "os^Dv", ("-", "--", ":", "-.")
 _MOST_DOTS = 5_000  # Beyond this, dots are drawn as an image within the vector file.
@@ -34,7 +36,7 @@ def draw(trials: Trials, summary: pd.DataFrame, means: Any, curve: Any) -> dict[
 
 def _series(labels: pd.DataFrame, factors: list[Any]) -> list[tuple[str, np.ndarray, str]]:
     """Give the name, the rows and a colour for each combination of some factors' levels."""
-    coded = [Labels.of(labels[name]) for name in factors]
+    coded = [_levels(labels[name]) for name in factors]
     cells = sorted(set(zip(*(factor.codes for factor in coded), strict=True))) or [()]
     few = [COLOURS[name] for name in ("first", "second", "third", "people")]
     series = []
@@ -46,14 +48,24 @@ def _series(labels: pd.DataFrame, factors: list[Any]) -> list[tuple[str, np.ndar
     return series
 
 
+def _levels(column: pd.Series) -> Labels:
+    """Order a factor's levels with the numbers in them by value: 500 ms, then 1000 ms."""
+    labels = Labels.of(column)
+    if all(np.isfinite(as_number(text)) for text in labels.texts):
+        return labels
+    order = np.argsort([re.sub(r"\d+", lambda n: n[0].zfill(12), text) for text in labels.texts])
+    texts = [labels.texts[i] for i in order]
+    return Labels(labels.name, np.argsort(order)[labels.codes], labels.values[order], texts)
+
+
 def _title(name: Any) -> str:
-    words = str(name).replace("_", " ").strip()[:40]
-    return words[:1].upper() + words[1:]
+    words = str(name).replace("_", " ").strip()
+    return textwrap.fill(words[:1].upper() + words[1:], 30, max_lines=2)
 
 
 def _level(factor: Labels, i: int) -> str:
     """Name a level. A word explains itself, but a number or a code needs its factor."""
-    text = factor.texts[i][:30]
+    text = textwrap.fill(factor.texts[i], 30, max_lines=3)
     return text if text[:3].isalpha() and len(text) > 3 else f"{_title(factor.name)} {text}"
 
 
@@ -63,7 +75,7 @@ def _legend(fig: Figure, ax: Axes) -> Figure:
             *entries,
             columnspacing=1,
             loc="outside upper center",
-            ncols=min(7, 120 // (max(map(len, names)) + 7)),
+            ncols=min(7, 120 // (max(map(len, "\n".join(names).split("\n"))) + 7)),
         )
     return fig
 
@@ -72,8 +84,11 @@ def _conditions(means: pd.DataFrame, factors: list[Any], axes: dict[str, str]) -
     """Draw each participant and the mean with its 95% interval, in a panel for each measure."""
     measures = [name for name in axes if name in means and means[name].notna().any()]
     labels, height = means.index.to_frame(index=False), 1 + (len(measures) == 4)
-    x, series = Labels.of(labels[factors[0]]), _series(labels, factors[1:])
-    fig = Figure((7.2, 0.3 + 2.5 * height))
+    x, series = _levels(labels[factors[0]]), _series(labels, factors[1:])
+    room = max(72 * height // len(measures) // len(x.texts), 8)  # letters for a level
+    ticks = [textwrap.fill(text, room, max_lines=6, placeholder="…") for text in x.texts]
+    lines = max(tick.count("\n") for tick in ticks)
+    fig = Figure((7.2, 0.2 + 0.1 * len(series) + (2.5 + 0.15 * lines) * height))
     panels = fig.subplots(height, len(measures) // height, squeeze=False).ravel()
     jitter = np.random.default_rng(0).uniform(-0.15, 0.15, len(means))
     for ax, measure, letter in zip(panels, measures, "ABCD", strict=False):
@@ -86,8 +101,10 @@ def _conditions(means: pd.DataFrame, factors: list[Any], axes: dict[str, str]) -
             middle, margin = cell["estimate"], cell["high"] - cell["estimate"]
             style = {"color": colour, "marker": _MARKERS[i % 5], "markersize": 4.5, "label": name}
             ax.errorbar(cell.index + shift * 0.6 / len(series), middle, margin, **style)
-        tilt = {"rotation": 40, "ha": "right"} if sum(map(len, x.texts)) > 22 else {}
-        ax.set_xticks(range(len(x.texts)), [text[:20] for text in x.texts], **tilt)
+        crowded = (
+            len(ticks) * max(map(len, "\n".join(ticks).split("\n"))) > 80 / len(measures) * height
+        )
+        ax.set_xticks(range(len(ticks)), ticks, rotation=90 * crowded)
         ax.set(xlabel=_title(x.name), ylabel=axes[measure], xlim=(-0.5, len(x.texts) - 0.5))
         ax.set_title(letter, loc="left", weight="bold")
     return _legend(fig, panels[0])
@@ -130,7 +147,7 @@ def _gaps(summary: pd.DataFrame, series: list[Any], axes: dict[str, str]) -> Fig
 def _learning(
     curve: pd.DataFrame, labels: pd.DataFrame, factors: list[Any], people: list[Any], axes: Any
 ) -> Figure:
-    """Draw the mean curve of each condition, as far as half of its groups go."""
+    """Draw the mean curve of each condition, as far as nearly all of its groups go."""
     panels = (fig := Figure((7.2, 3.2))).subplots(1, 2)
     inner, outer = _series(labels, factors[:1]), _series(labels, factors[1:2])
     for name, _, colour in inner:
@@ -140,7 +157,7 @@ def _learning(
         for _, rows, colour in inner:
             own = curve[rows & kept]
             reached = own.groupby("trial")["trial"].transform("size")
-            own = own[reached > reached.max() / 2]
+            own = own[reached >= 0.9 * reached.max()]
             keys = [own["trial"], *(labels.loc[own.index, name] for name in people)]
             for ax, measure in zip(panels, ("complexity", "reward"), strict=True):
                 if measure in own:

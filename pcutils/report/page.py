@@ -17,6 +17,7 @@ from pcutils.models import compare
 from pcutils.report import figures, outputs
 from pcutils.stats import format_p
 from pcutils.trials.checked import Trials
+from pcutils.trials.labels import Labels
 from pcutils.trials.names import listing
 
 Result: TypeAlias = pd.DataFrame | ValueError
@@ -37,7 +38,9 @@ def write(
     The results are those of `summarize`, `condition_means`, `compare_conditions`, `learning_curve`,
     `frequency_bias` and `fit`, or the error that says why there is none. Returns the figures.
     """
-    results = {"tests": tests, "curve": curve, "bias": bias}
+    if isinstance(tests, pd.DataFrame) and tests["p"].isna().all():
+        means, tests = None, ValueError(tests["note"].iloc[0])
+    results: dict[str, Any] = {"tests": tests, "curve": curve, "bias": bias}
     reasons = {name: str(r) for name, r in results.items() if isinstance(r, ValueError)}
     book.setup()
     files = {"summary.csv": outputs.inert_csv(summary)}
@@ -47,18 +50,31 @@ def write(
             files |= {f"{name}.{kind}": outputs.vector(fig, kind) for kind in ("svg", "pdf")}
             if get_ipython():
                 book.figure(fig, f"`{name}.pdf`", f"The report's figure of {name}.")
+    if means is not None:  # Each factor's means, over the levels of the others.
+        factors = means.attrs["conditions"]
+        cells = means.groupby(level=factors).mean()
+        results["margins"] = {str(name): cells.groupby(level=name).mean() for name in factors}
+        results["order"] = {str(name): Labels.of(trials.groups[name]).texts for name in factors}
     if fits is not None:
         files["fits.csv"] = outputs.inert_csv(fits)
         parameters = fits.loc[:, "at_bound":].iloc[:, 1:].groupby(fits["model"], sort=False)
         results["ranking"] = compare(fits).astype({"n_parameters": int}).reset_index()
-        results["medians"] = parameters.median().T.reset_index(names="parameter")
+        results["medians"] = (
+            parameters.median().T.rename_axis("parameter").rename_axis(columns=None).reset_index()
+        )
 
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, ""),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
     )
-    templates.filters |= {"f": format, "p": format_p, "listing": listing, "grid": _grid}
+    templates.filters |= {
+        "f": format,
+        "n": _number,
+        "p": format_p,
+        "listing": listing,
+        "grid": _grid,
+    }
     page = templates.get_template("page.html").render(
         {"ranking": None} | results,
         trials=trials,
@@ -72,12 +88,15 @@ def write(
     return drawn
 
 
+def _number(value: float) -> str:
+    """Write three decimals, or two significant digits of a smaller number."""
+    return f"{value:.2g}" if 1e-9 < abs(value) < 0.01 else f"{value:z.3f}"
+
+
 def _grid(frame: pd.DataFrame) -> str:
     """Write a table as escaped HTML, without its index or any column that is empty."""
-    formats: dict[Any, Any] = dict.fromkeys(["df", "df1", "df2"], "{:.1f}".format)
+    formats: dict[Any, Any] = dict.fromkeys(["df", "df1", "df2", "n_best"], "{:.1f}".format)
     formats |= dict.fromkeys(["p", "p_shuffle"], lambda p: format_p(p).strip("p= "))
     shown = frame.loc[:, (frame.notna() & frame.ne("")).any()]
     numbers = {name: f for name, f in formats.items() if name in shown.select_dtypes(float)}
-    return shown.to_html(
-        index=False, border=0, na_rep="", float_format="{:z.3f}".format, formatters=numbers
-    )
+    return shown.to_html(index=False, border=0, na_rep="", float_format=_number, formatters=numbers)
