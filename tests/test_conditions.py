@@ -10,6 +10,7 @@ from statsmodels.stats.oneway import anova_oneway
 from pcutils import check_trials, compare_conditions, load_collins2014, summarize
 from pcutils.measures.conditions import condition_means
 from tests.calibration._people import accurate, block, table
+from tests.learners import learners
 
 
 def experiment(cells, n=45, seed=0, **play):
@@ -185,3 +186,14 @@ def test_patients_are_less_complex_in_collins_2014(real_data):
     assert blind["p"]["gap"].isna().all() and blind.loc["complexity"].equals(
         known.loc["complexity"]
     )
+
+
+def test_the_order_of_the_grouping_columns_does_not_matter():
+    trials = learners([np.eye(3)] * 2, n_people=8).query("block == 1 or trial <= 35")
+    one, other = (
+        compare_conditions(
+            trials, by=by, conditions="block", q=pd.DataFrame(np.eye(3), columns=list("fjk"))
+        )
+        for by in (["participant", "block"], ["block", "participant"])
+    )
+    pd.testing.assert_frame_equal(one, other)

@@ -1,5 +1,6 @@
 """Thin groups to a common number of trials, so that an estimator's bias is the same in all."""
 
+import zlib
 from collections.abc import Iterator
 
 import numpy as np
@@ -36,7 +37,7 @@ def thinned(trials: Trials, keep: Codes, cell: Codes, seed: int) -> Iterator[tup
     states came at random, but not if they were balanced. So some draws keep the states' shares and
     some ignore them, in the mix that makes the counts equally uneven in every condition.
     """
-    rng, order = np.random.default_rng(seed), np.argsort(trials.group, kind="stable")
+    order = np.argsort(trials.group, kind="stable")
     members = np.split(order, np.bincount(trials.group, minlength=len(keep)).cumsum())
     groups, played, rows = np.flatnonzero(keep).tolist(), {}, []
     for g in groups:
@@ -48,12 +49,14 @@ def thinned(trials: Trials, keep: Codes, cell: Codes, seed: int) -> Iterator[tup
         pair, visits = state * shape[1] + action, np.bincount(state)
         wanted = free = visits[None]
         if m < n:
+            # A group seeds its own draws, so they don't depend on the order of the groups.
+            rng = np.random.default_rng([seed, zlib.crc32(pair.astype("<i8").tobytes())])
             if trials.order_question or np.count_nonzero(np.diff(action)) < len(np.unique(pair)):
                 pair = rng.permutation(pair)  # the rows were sorted, so their runs mean nothing
             edges = m * np.r_[0, visits.cumsum()] + rng.integers(n, size=(DRAWS, 1))
             wanted = np.diff(edges // n)  # each state's share of m, rounded at random
             free = _count(_in_runs(pair, m)[:, :m] // shape[1], shape[0])
-            played[g] = pair, shape, wanted, free
+            played[g] = pair, shape, wanted, free, rng
         rows.append([shape[0], *(np.sum((x / m) ** 2) / len(x) for x in (wanted, free))])
 
     n_states, *repeats = np.transpose(rows)  # how often two trials share a state, in each kind
@@ -61,7 +64,7 @@ def thinned(trials: Trials, keep: Codes, cell: Codes, seed: int) -> Iterator[tup
     uneven = keep[groups] * (size * repeats - 1) / (size - 1)  # 1 for states that came at random
     low, high = (np.bincount(cell[groups], x) / np.bincount(cell[groups]).clip(1) for x in uneven)
     mix = (low.max() - low) / (high - low).clip(1e-9)
-    for g, (pair, shape, wanted, free) in played.items():
+    for g, (pair, shape, wanted, free, rng) in played.items():
         wanted = np.where(rng.random((DRAWS, 1)) < mix[cell[g]], free, wanted)
         ranked, visits = _in_runs(pair, keep[g]), np.bincount(pair // shape[1])
         by_state = np.argsort((ranked // shape[1]).astype(np.int16), kind="stable")
