@@ -33,7 +33,7 @@ def by_hand(trials):
         for t, (s, a) in enumerate(zip(own["state"], own["action"], strict=True), 1):
             if not SHARED[s, a]:
                 here, (one, other) = counts[s], np.flatnonzero(SHARED[s] == 0)
-                uses = [0.5 / (here + 1), np.log1p(here), np.log1p(counts.sum(axis=0))]
+                uses = [0.75**here, np.log1p(counts.sum(axis=0))]  # An error's learnt value is 0.
                 x = np.array([frequency, last, fast, slow, *uses, np.eye(3)[1]])
                 rows.append([who, t, a == one, *(x[:, one] - x[:, other])])
             counts[s, a] += 1
@@ -41,22 +41,41 @@ def by_hand(trials):
     return np.array(rows)
 
 
-def two_logits(rows):
-    t, y, x = rows[:, 1], rows[:, 2], rows[:, 3:]
+def logits(rows, flat=None):
+    """Give the two weights, what the controls took from frequency, and how they were flattened."""
+    who, t, y, x = rows[:, 0].astype(int), rows[:, 1], rows[:, 2], rows[:, 3:]
     first = GLM(y, x, Binomial()).fit().params
-    second = GLM(y, x[:, :1], Binomial(), x[:, 1:6] @ first[1:6], var_weights=t / (t + 30)).fit()
-    return np.array([second.params[0], first[1]])
+    controls = x[:, 1:5] @ first[1:5]
+    if flat is None:
+        p = GLM(y, x[:, [0, -1]], Binomial(), controls).fit().fittedvalues
+        pairs = np.where(x[:, [-1]] == 1, [0, 1, -1], np.where(x[:, [-1]], [1, -1, 0], [1, 0, -1]))
+        own = [pairs.T * (who == i) for i in set(who)]
+        scatter = sum(np.sum((k @ (y - p)) ** 2) - np.sum(k**2 * p * (1 - p)) for k in own)
+        variance = scatter / (1 + sum(np.sum((k * p * (1 - p) @ pairs) ** 2) for k in own))
+        flat = (1 + (16 * 3**0.5 / (15 * np.pi)) ** 2 * 2 * variance) ** -0.5
+    second, plain = (
+        GLM(y, x[:, :1], Binomial(), share * controls, var_weights=t / (t + 30)).fit().params[0]
+        for share in (flat, 0)
+    )
+    return np.array([second, first[1]]), plain - second, flat
 
 
 def test_estimates_and_errors_match_logits_refitted_without_each_participant():
-    trials = learners(people=40, own=0.5, sticky=0.5, decay=0.5, marginal=0.5)
+    trials = learners(people=40, own=1, sticky=0.5, decay=0.5, marginal=0.5)
     rows = by_hand(trials)
-    expected = two_logits(rows)
-    shifts = np.array([two_logits(rows[rows[:, 0] != who]) for who in range(40)]) - expected
+    expected, correction, flat = logits(rows)
+    shifts = np.array([logits(rows[rows[:, 0] != who], flat)[0] for who in range(40)]) - expected
+    se = np.sqrt(39 * np.mean(shifts**2, 0) + [(0.15 * correction) ** 2, 0])
     result = frequency_bias(trials, by=BY, q=SHARED)
-    assert result["estimate"].tolist() == pytest.approx(expected, abs=0.005)
-    assert result["se"].tolist() == pytest.approx(np.sqrt(39 * np.mean(shifts**2, 0)), rel=0.03)
+    assert flat < 0.95 and result["estimate"].tolist() == pytest.approx(expected, abs=0.005)
+    assert result["se"].tolist() == pytest.approx(se, rel=0.03)
     assert result.attrs["n_choices"] == len(rows) and result["df"].tolist() == [39, 39]
+
+
+def test_values_learnt_from_random_rewards_leave_no_bias():
+    q = 0.2 + 0.6 * np.eye(3)
+    trials = learners(q=q, p_state=[0.6, 0.3, 0.1], people=2_000, sticky=1, decay=0.5)
+    assert abs(frequency_bias(trials, by=BY, q=q).estimate["frequency"]) < 0.12
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,9 @@ from pcutils.units import nats_per
 _FEWEST_CHOICES = 20
 _MOST_KEYS = 20  # With more actions than this, none has a term of its own.
 _TRACES = ((1, 0.0), (2, 0.5), (2, 0.75))  # of earlier actions: (delay, decay per trial)
-# The regression's columns: frequency, the traces, value and use in this state, usage, each key.
+_RATE = 0.25  # at which an action's value is taken to be learnt
+_DOUBT = 0.15  # The controls are approximate: their correction can be off by about this share.
+# The regression's columns: frequency, the traces, learnt and initial value, usage, each key.
 _USAGE, _KEYS = 6, 7
 
 
@@ -105,9 +107,10 @@ def frequency_bias(
     pandas.DataFrame
         One row per term: ``estimate`` and ``se`` in log odds per unit of the term, ``df``, the
         two-sided ``p``, and the 95% interval from ``low`` to ``high``. Errors are from a jackknife
-        over participants, or over the groups of a single one. ``attrs["n_choices"]`` counts the
-        choices that had an equally paid alternative. ``attrs["notes"]`` says why a row is empty,
-        or that a shared favourite can't be ruled out.
+        over participants, or over the groups of a single one. That of ``frequency`` also has, in
+        quadrature, 15% of its correction for stickiness and learnt values, which is approximate.
+        ``attrs["n_choices"]`` counts the choices that had an equally paid alternative.
+        ``attrs["notes"]`` says why a row is empty, or that a shared favourite can't be ruled out.
     """
     trials = as_trials(
         trials, state=state, action=action, reward=reward, by=by, missed=missed, **reading
@@ -140,13 +143,16 @@ def frequency_bias(
     # Stickiness is measured given how much each action has been used, which absorbs favourite
     # keys. Usage would absorb the bias too, so the second fit drops it and fixes the stickiness.
     # It counts late trials more, because a frequency has to be learnt.
-    column = np.arange(len(total))
-    first, shifts = _fit(blocks, unit, np.zeros(len(total)), column, np.zeros((1, len(column))))
-    fixed, free = (
-        (column > 0) & (column < _USAGE),
-        column[(column == 0) | (column >= _KEYS) & apart],
-    )
-    second, shifts = _fit(blocks, unit, first * fixed, free, shifts * fixed, learning=30)
+    column, none = np.arange(len(total)), np.zeros((1, len(total)))
+    first, shifts, _ = _fit(blocks, unit, none[0], column, none)
+    fixed, habits = (column > 0) & (column < _USAGE), column[(column == 0) | (column >= _KEYS)]
+    # Favourites that a fit leaves out flatten its other weights (Zeger, Liang & Albert, 1988).
+    variance = _fit(blocks, unit, first * fixed, habits, none)[2]
+    flat, free = fixed / np.sqrt(1 + 0.346 * 2 * variance), habits if apart else column[:1]
+    second, moves, _ = _fit(blocks, unit, first * flat, free, shifts * flat, learning=30)
+    correction = _fit(blocks, unit, none[0], free, none, learning=30)[0][0] - second[0]
+    se = np.linalg.norm([moves[:, 0], shifts[:, 1]], axis=1) * np.sqrt(1 - 1 / len(shifts))
+    se[0] = np.hypot(se[0], _DOUBT * correction)
 
     df = np.array([len(np.unique(unit[squares[:, k, k] > 1e-9])) - 1.0 for k in (0, 1)])
     notes = [] if apart else ["A favourite key that everyone shares would show as frequency too."]
@@ -157,8 +163,7 @@ def frequency_bias(
         df[0], notes = 0, [f"No frequency: to tell it from a favourite key takes {needs}."]
     if df[1] < 1:
         notes.append("No repetition: too few choices were between the last action and another.")
-    se = np.sqrt(np.sum(shifts[:, :2] ** 2, axis=0) * (1 - 1 / len(shifts)))
-    estimate, se, df = np.where(df >= 1, [second[:2], se, df], np.nan)
+    estimate, se, df = np.where(df >= 1, [[second[0], first[1]], se, df], np.nan)
     result = t_table(estimate, se, df, pd.Index(["frequency", "repetition"], name="term"))
     result.attrs = {"n_choices": n_choices, "notes": notes}
     return result.drop(columns="t")
@@ -194,23 +199,24 @@ def _blocks(trials: Trials, uneven: bool) -> Iterator[_Block]:
         action = np.searchsorted(actions, trials.action.codes[rows])
         taken = action[:, None] == np.arange(len(actions))
         reward = (trials.reward[rows, None] - worst) / scale
-        past = np.stack([taken, taken & ~np.isnan(reward), taken * np.nan_to_num(reward)])
-        totals, visits = np.zeros((3, len(states), len(actions))), np.bincount(state)
+        past = np.stack([taken & ~np.isnan(reward), taken * np.nan_to_num(reward)])
+        totals, visits = np.zeros((2, len(states), len(actions))), np.bincount(state)
         for s, here in enumerate(np.split(np.argsort(state, kind="stable"), visits.cumsum()[:-1])):
-            so_far = past[:, here].cumsum(axis=1)
-            totals[:, s], past[:, here] = so_far[:, -1], so_far - past[:, here]
-        tried, told, paid = past  # in this state, before this trial
+            told, paid = past[:, here]
+            totals[:, s], before = (told.sum(axis=0), paid.sum(axis=0)), told.cumsum(axis=0) - told
+            in_turn = np.take_along_axis(paid, np.argsort(-told, axis=0, kind="stable"), 0)
+            learnt = signal.lfilter([0, _RATE], [1, _RATE - 1], in_turn, axis=0)
+            past[:, here] = np.take_along_axis(learnt, before.astype(int), 0), (1 - _RATE) ** before
 
         if trials.q:
             q = trials.q(g, states)[:, actions] / scale
             top = 1.0 * (q >= np.fmax.reduce(q, axis=1, keepdims=True) - 1e-9)
         else:
-            q, top = _errors(totals[2], totals[1])
+            q, top = _errors(totals[1], totals[0])
         frequency = np.average(top, axis=0, weights=visits if uneven else None)
         terms = [
             *(signal.lfilter([0] * lag + [1], [1, -d], taken, axis=0) for lag, d in _TRACES),
-            (paid + 0.5) / (told + 1),
-            np.log1p(tried),
+            *past,  # by now the delta rule's value, and the weight left on its initial value
             np.log1p(taken.cumsum(axis=0) - taken),
         ]
         trial, other = np.nonzero((np.abs(q[state] - q[state, action, None]) <= 1e-9) & ~taken)
@@ -235,11 +241,12 @@ def _errors(paid: Floats, told: Floats) -> tuple[Floats, Floats]:
 
 def _fit(
     blocks: list[_Block], unit: Codes, fixed: Floats, free: Codes, shifts: Floats, learning: int = 0
-) -> tuple[Floats, Floats]:
+) -> tuple[Floats, Floats, float]:
     """Fit the `free` weights, and give how all would shift without each unit, by one Newton step.
 
     `shifts` are those of the `fixed` weights. Trial t counts t / (t + `learning`). A very weak
-    prior (SD 10) keeps a weight finite when its term predicts perfectly.
+    prior (SD 10) keeps a weight finite when its term predicts perfectly. Last comes the variance
+    between units of the weights on keys, from how far their gradients scatter beyond chance.
     """
     place, n_units = np.eye(len(fixed))[free], unit.max() + 1
     choices = [np.unique(b.trial + 1, return_index=True, return_inverse=True) for b in blocks]
@@ -271,4 +278,6 @@ def _fit(
     others = curves.sum(axis=0) - curves + place / 100
     pull = slopes - np.sum(others * shifts[:, None], axis=2)
     steps = np.linalg.solve(others[:, :, free], pull[..., None])[..., 0]
-    return fixed + found.x @ place, shifts + steps @ place
+    own = curves[:, free >= _KEYS, _KEYS:]
+    excess = np.sum(slopes[:, free >= _KEYS] ** 2) - own.trace(axis1=1, axis2=2).sum()
+    return fixed + found.x @ place, shifts + steps @ place, max(excess, 0) / (np.sum(own**2) + 1)

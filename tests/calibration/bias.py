@@ -91,6 +91,16 @@ EXPERIMENTS = [
         sticky=0.5,
         decay=0.8,
     ),
+    experiment(
+        "60 sticky learners with favourite keys; uneven states, random rewards",
+        frequency=0,
+        q=0.2 + 0.6 * np.eye(3),
+        p_state=[0.6, 0.3, 0.1],
+        people=60,
+        own=0.5,
+        sticky=1,
+        decay=0.5,
+    ),
     experiment("20 learners who share a favourite key; keys rotated", 0, shared=1, rotate=True),
     experiment("2 learners, each with a favourite key (SD 1)", 0, 0, people=2, own=1),
     experiment(
