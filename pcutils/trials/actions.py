@@ -131,8 +131,8 @@ def check_strays(trials: Trials, missed: Any) -> None:
 
 def check_options(trials: Trials) -> None:
     """Ask if each state seems to have its own several actions."""
-    situation, group, _ = combine(trials.group, trials.state.codes)
-    pair, situations, keys = combine(situation, trials.action.codes)
+    cell, groups, states, keys = trials.cells
+    situations, group, _ = combine(groups, states)
     key, owner, _ = combine(group[situations], keys)
     n_used = np.bincount(owner, minlength=len(trials.groups))
     if trials.n_actions is not None and (n_used <= trials.n_actions).all():
@@ -144,7 +144,7 @@ def check_options(trials: Trials) -> None:
     width, reach = np.bincount(situations), np.bincount(key)
     private = (width > 1) & (np.bincount(situations, reach[key] > 1) == 0)
     # Among four keys or more, errors that always land on one key in each state are no accident.
-    second = pd.Series(np.bincount(pair)).groupby(situations).min().to_numpy() * (width == 2)
+    second = pd.Series(np.bincount(cell)).groupby(situations).min().to_numpy() * (width == 2)
     everywhere = total(reach == total(None)[owner], owner) > 0
     paired = (n_used > 3) & (total(width > 2) == 0) & (total((second - 1).clip(0)) >= 10)
     own = ((total(private) > 1) | (paired & ~everywhere)) & (

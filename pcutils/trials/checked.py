@@ -1,5 +1,6 @@
 """The checked table of trials, which every measure and model receives."""
 
+import math
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -7,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from pcutils.trials.labels import Codes, Floats, Labels, Mask
+from pcutils.trials.labels import Codes, Floats, Labels, Mask, renumber
 
 #: From a group and its states, to Q with a column for each of ``Trials.action`` and maybe more.
 Lookup = Callable[[int, Codes], Floats]
@@ -56,6 +57,14 @@ class Trials:
         if not self.participant:
             return np.zeros(len(self.groups), np.intp)
         return self.groups.groupby(self.participant, sort=False, observed=True).ngroup().to_numpy()
+
+    @property
+    def cells(self) -> tuple[Codes, ...]:
+        """Each trial's number among the cells that occur, and their group, state and action."""
+        shape = len(self.groups), len(self.state.texts), len(self.action.texts)
+        key = (self.group * shape[1] + self.state.codes) * shape[2] + self.action.codes
+        cell, keys = renumber(key, math.prod(shape))
+        return cell, *np.unravel_index(keys, shape)
 
     def labelled(self, measures: pd.DataFrame, group: Any = slice(None)) -> pd.DataFrame:
         """Put each row's group labels before it. One named like a measure gets ``_group``."""

@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from pcutils.trials.checked import Trials
-from pcutils.trials.labels import Codes, combine, renumber
+from pcutils.trials.labels import Codes, combine
 
 #: The most states x actions that one group may have.
 MAX_CELLS = 10_000
@@ -27,17 +27,13 @@ class Batch:
 
 def tally(trials: Trials) -> list[Batch]:
     """Tabulate the trials, or refuse if their labels are too many to be categories."""
-    n_groups, n_states = len(trials.groups), len(trials.state.texts)
-    n_actions = len(trials.action.texts)
-    key = (trials.group * n_states + trials.state.codes) * n_actions + trials.action.codes
-    cell, keys = renumber(key, n_groups * n_states * n_actions)
-    group, state, action = np.unravel_index(keys, (n_groups, n_states, n_actions))
+    n_groups, (cell, group, state, action) = len(trials.groups), trials.cells
     row, heights = _within_group(group, state, n_groups)
     column, widths = _within_group(group, action, n_groups)
     _check_size(len(cell), heights, widths)
 
     counts = np.bincount(cell)
-    means = np.full(len(keys), np.nan)
+    means = np.full(len(group), np.nan)
     if trials.reward is not None:
         means = mean_by(cell, trials.reward, counts)
 
