@@ -11,6 +11,7 @@ from pcutils.complexity import from_counts
 from pcutils.theory.checks import check_count
 from pcutils.trials.checked import Trials
 from pcutils.trials.counts import tally
+from pcutils.trials.labels import positions
 from pcutils.trials.reader import Columns, as_trials
 
 
@@ -70,10 +71,7 @@ def learning_curve(
     if step is None:
         step = max(int(window or max(least, per_state * np.median(n_states))) // 4, 1)
     check_count(step, "step")
-    members, place = (
-        pd.Series(shown.group).groupby(shown.group).indices,
-        shown.answered.cumsum() - 1,
-    )
+    members, place = positions(shown.group, len(used.groups)), shown.answered.cumsum() - 1
     given = {name: x for name, x in (("reward", used.reward), ("rt", used.rt)) if x is not None}
     pieces = []
     for batch in batches:

@@ -13,7 +13,7 @@ from pcutils.stats import t_table
 from pcutils.trials.actions import on_offer
 from pcutils.trials.checked import Trials
 from pcutils.trials.counts import tally
-from pcutils.trials.labels import Codes, Floats
+from pcutils.trials.labels import Codes, Floats, positions
 from pcutils.trials.reader import Columns, as_trials
 from pcutils.units import nats_per
 
@@ -201,7 +201,7 @@ def _blocks(trials: Trials, uneven: bool) -> Iterator[_Block]:
         reward = (trials.reward[rows, None] - worst) / scale
         past = np.stack([taken & ~np.isnan(reward), taken * np.nan_to_num(reward)])
         totals, visits = np.zeros((2, len(states), len(actions))), np.bincount(state)
-        for s, here in enumerate(np.split(np.argsort(state, kind="stable"), visits.cumsum()[:-1])):
+        for s, here in enumerate(positions(state, len(states))):
             told, paid = past[:, here]
             totals[:, s], before = (told.sum(axis=0), paid.sum(axis=0)), told.cumsum(axis=0) - told
             in_turn = np.take_along_axis(paid, np.argsort(-told, axis=0, kind="stable"), 0)

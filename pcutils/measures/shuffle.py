@@ -9,7 +9,7 @@ from tqdm import tqdm
 
 from pcutils.trials.checked import Trials
 from pcutils.trials.counts import Batch
-from pcutils.trials.labels import Codes, Floats
+from pcutils.trials.labels import Codes, Floats, positions
 
 _LAGS = np.arange(1, 9)
 # The last three actions, and two fading traces of all earlier ones: (delay, decay per trial).
@@ -25,7 +25,7 @@ def shuffle_p(trials: Trials, batches: list[Batch], shuffles: int, seed: int) ->
     p = np.full(len(trials.groups), np.nan)
     others = trials.table.columns.drop([trials.state.name, *trials.groups], errors="ignore")
     numbered = any("trial" in str(name).casefold() for name in others)
-    members = np.split(np.argsort(trials.group, kind="stable"), np.bincount(trials.group).cumsum())
+    members = positions(trials.group, len(trials.groups))
     tables = [x for b in batches for x in zip(b.groups, b.states, b.actions, b.counts, strict=True)]
     for g, states, actions, counts in tqdm(tables, "Shuffling", delay=3, disable=None, leave=False):
         state = np.searchsorted(states, trials.state.codes[members[g]])

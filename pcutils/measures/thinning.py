@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pcutils.trials.checked import Trials
-from pcutils.trials.labels import Codes, Mask
+from pcutils.trials.labels import Codes, Mask, positions
 
 DRAWS = 32
 
@@ -37,8 +37,7 @@ def thinned(trials: Trials, keep: Codes, cell: Codes, seed: int) -> Iterator[tup
     states came at random, but not if they were balanced. So some draws keep the states' shares and
     some ignore them, in the mix that makes the counts equally uneven in every condition.
     """
-    order = np.argsort(trials.group, kind="stable")
-    members = np.split(order, np.bincount(trials.group, minlength=len(keep)).cumsum())
+    members = positions(trials.group, len(keep))
     groups, played, rows = np.flatnonzero(keep).tolist(), {}, []
     for g in groups:
         state, action = (

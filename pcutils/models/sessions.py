@@ -12,6 +12,7 @@ from pcutils.models.coding import RewardRange, migrated, pack, reward_scale, siz
 from pcutils.trials.actions import on_offer
 from pcutils.trials.checked import Trials
 from pcutils.trials.groups import per_group
+from pcutils.trials.labels import positions
 from pcutils.trials.names import BLOCK, PARTICIPANT, named, several
 from pcutils.trials.reader import as_trials
 
@@ -66,7 +67,7 @@ def to_sessions(
     columns = {name: per_group(trials, name) for name in set(settings) - {"block"}}
     people = _joined(trials.groups[trials.participant])
     labels = np.array([str(x) for x in _joined(trials.groups.drop(columns=trials.participant))])
-    trials_of = pd.Series(shown.group).groupby(shown.group).indices
+    trials_of = positions(shown.group, len(trials.groups))
     place, appear = shown.answered.cumsum() - 1, pd.unique(shown.group)
     rt = np.full(len(trials.rows), np.nan) if trials.rt is None else trials.rt
     rt, everyone = np.where(rt > 0, rt, np.nan), sizes_of(trials)
@@ -105,10 +106,9 @@ def to_sessions(
         paid = [trials.reward[block] for block in blocks]
         low, high = reward_scale(name, paid, reward_range, earlier, names, everyone)
         scaled = [(r - low) / (top - low) for r, top in zip(paid, high, strict=True)]
-        played = np.sort(used)
-        # It identifies the choices and response times, whatever their labels.
-        chosen = np.concatenate(codes, axis=1, dtype=np.int64)
-        scored = [pd.factorize(chosen[1, np.argsort(used)])[0], np.nan_to_num(rt[played])]
+        coded, played = np.concatenate(codes, axis=1, dtype=np.int64), np.argsort(used)
+        # The checksum identifies the choices and response times, whatever their labels.
+        scored = [pd.factorize(coded[1, played])[0], np.nan_to_num(rt[used[played]])]
         coding = {
             "checksum": zlib.crc32(np.array(scored, dtype="<f4").tobytes()),
             "reward_low": low,
@@ -117,7 +117,7 @@ def to_sessions(
         }
         values = {key: column[groups] for key, column in columns.items()} | {"block": names}
         outcomes, layouts = np.stack([np.concatenate(scaled), rt[used]]), np.array(layout, np.int64)
-        sessions.append(Session(name, layouts, chosen, outcomes, trials.rows[used], values, coding))
+        sessions.append(Session(name, layouts, coded, outcomes, trials.rows[used], values, coding))
     return sessions
 
 

@@ -113,9 +113,8 @@ def check_strays(trials: Trials, missed: Any) -> None:
     rare[key[(uses > 2) & (uses > np.bincount(trials.group)[group] / 10)]] = False  # someone's own
     triers = np.bincount(combine(people[group], key)[2])
     rare &= (counts <= 10) | (triers < max(5, 0.9 * (people.max() + 1)))  # Everyone tried it.
-    rare &= (
-        np.bincount(key, np.bincount(group, ~rare[key])[group] > 1) > 0
-    )  # It is the only choice.
+    # Beside just one common key, a rare one is the alternative, not a slip.
+    rare &= np.bincount(key, np.bincount(group, ~rare[key])[group] > 1) > 0
     if missed is not None and not several(missed):  # The user has said that these are choices.
         rare &= ~keys.among([*MISS_MARKERS, *NOTHING, SPACE])
     stray, texts = rare | lists, np.array(keys.texts, object)
@@ -174,7 +173,7 @@ def with_count(trials: Trials, n_actions: int | str | None) -> Trials:
     return replace(trials, n_actions=counts)
 
 
-def check_count(trials: Trials, strict: bool) -> Trials:
+def settle_count(trials: Trials, strict: bool) -> Trials:
     """Refuse a group that used more actions than were on offer, or unless `strict` allow them."""
     if trials.n_actions is None:
         return trials

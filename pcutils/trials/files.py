@@ -19,7 +19,7 @@ import pandas as pd
 import python_calamine
 
 from pcutils.trials.labels import as_number
-from pcutils.trials.names import SOURCE, find_column, fold, listing
+from pcutils.trials.names import SOURCE, STACKED, find_column, fold, listing
 
 Row = tuple[int, list[str]]  # a line number, and the cells that start on that line
 
@@ -102,7 +102,7 @@ def _stacked(frames: dict[str, pd.DataFrame]) -> pd.DataFrame:
         names = {n: spelled.setdefault(fold(n), n) for n in frame if folded[fold(n)] == 1}
         frame = frame.loc[:, ~frame.columns.duplicated()].rename(columns=names)
         frames[file] = frame.assign(**{SOURCE: file})
-    stacked = pd.concat(frames, names=["file", "line"]).fillna("")
+    stacked = pd.concat(frames, names=STACKED).fillna("")
     stacked.attrs["skipped"] = dict(skipped)
     return stacked
 

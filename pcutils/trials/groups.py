@@ -14,6 +14,7 @@ from pcutils.trials.names import (
     OUTCOME,
     PARTICIPANT,
     SOURCE,
+    STACKED,
     find_column,
     first_of,
     named,
@@ -51,7 +52,7 @@ def _filled_down(column: pd.Series, rows: Codes, notes: list[str]) -> Labels:
     filled = ~labels.rows(labels.spelled({"", *NOTHING}))
     if not 0 < 5 * filled.sum() <= len(rows) or (filled[rows[1:]] & filled[rows[:-1]]).any():
         return labels
-    stacked = column.index.names == ["file", "line"]
+    stacked = column.index.names == STACKED
     files = column.index.get_level_values("file") if stacked else np.zeros(len(column))
     own = pd.Series(labels.codes).where(filled).groupby(np.asarray(files))
     codes = own.ffill().fillna(own.transform("first").where(own.transform("nunique") == 1))

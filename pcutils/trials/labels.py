@@ -131,6 +131,12 @@ def combine(first: Codes, second: Codes) -> tuple[Codes, Codes, Codes]:
     return pair, pairs // size, pairs % size
 
 
+def positions(codes: Codes, size: int) -> list[Codes]:
+    """Return, for each code in ``range(size)``, the rows that have it, in order."""
+    ends = np.bincount(codes, minlength=size).cumsum()
+    return np.split(np.argsort(codes, kind="stable"), ends[:-1])
+
+
 def factorize(column: pd.Series) -> tuple[Codes, pd.Index]:
     """Return a code for each row, and the distinct values, an empty one included."""
     if isinstance(column.dtype, np.dtype) and column.dtype.kind == "i" and len(column):

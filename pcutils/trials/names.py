@@ -10,6 +10,8 @@ import pandas as pd
 
 #: With several files, this added column names each trial's file.
 SOURCE = "source_file"
+#: The levels of their index.
+STACKED = ["file", "line"]
 
 # What labs call these columns.
 BLOCK = re.compile(
@@ -68,7 +70,7 @@ def several(values: Any) -> list[Any]:
 def first_of(index: pd.Index, rows: np.ndarray) -> str:
     """Say where the first of some rows is, given as a mask or as positions."""
     label = index[rows][0]
-    if index.names == ["file", "line"]:
+    if index.names == STACKED:
         return f"line {label[1]} of {label[0]}"
     return f"{'line' if index.name == 'line' else 'row'} {label}"
 

@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from pcutils.trials.labels import NOTHING, as_number, factorize, spelling
-from pcutils.trials.names import listing
+from pcutils.trials.names import STACKED, listing
 
 TRUTH = {"true": 1.0, "false": 0.0}
 _NUMBER = {
@@ -27,7 +27,7 @@ def numbers(
 
     ``meanings`` gives the number for a word, in any letter case. An empty cell is ``""``.
     """
-    if column.index.names == ["file", "line"]:  # Each file has its own decimal mark.
+    if column.index.names == STACKED:  # Each file has its own decimal mark.
         parsed, unknown = np.empty(len(column)), list[str]()
         for rows in column.groupby(level="file").indices.values():
             parsed[rows], words = numbers(column.iloc[rows].droplevel("file"), decimal, meanings)

@@ -8,7 +8,16 @@ import numpy as np
 import pandas as pd
 
 from pcutils.trials.labels import Codes, Floats, Labels, combine, factorize
-from pcutils.trials.names import BLOCK, PARTICIPANT, find_columns, first_of, fold, listing, named
+from pcutils.trials.names import (
+    BLOCK,
+    PARTICIPANT,
+    STACKED,
+    find_columns,
+    first_of,
+    fold,
+    listing,
+    named,
+)
 from pcutils.trials.numbers import numbers
 
 # What labs call a count of trials, with everything but letters dropped.
@@ -33,7 +42,7 @@ def played_order(
     `roles` are the columns that hold something else. Several rows to a trial are refused at once.
     """
     others = [(name, column) for name, column in table.items() if name not in roles]
-    for name in set(table.index.names) - {None, "file", "line", *table.columns}:
+    for name in set(table.index.names) - {None, *STACKED, *table.columns}:
         others.append((name, table.index.get_level_values(name).to_series()))
     given = find_columns(table, order)
     if not given and (order is not None or not others):

@@ -10,10 +10,10 @@ import pandas as pd
 
 from pcutils.trials import filters, outcomes
 from pcutils.trials.actions import (
-    check_count,
     check_options,
     check_strays,
     misses,
+    settle_count,
     single_presses,
     with_count,
 )
@@ -174,7 +174,7 @@ def check_trials(
     check_options(checked)
     if actions is None and q is None:
         check_strays(checked, missed)
-    checked = check_count(checked, strict=n_actions is not None)
+    checked = settle_count(checked, strict=n_actions is not None)
     check_pooling(checked, [*roles, *find_columns(table, pool)])
     return replace(checked, q=supplied_q(checked, q, correct))
 

@@ -10,7 +10,7 @@ import pandas as pd
 from pcutils.trials.actions import on_offer
 from pcutils.trials.checked import Lookup, Trials
 from pcutils.trials.counts import Batch
-from pcutils.trials.labels import Codes, Floats, Labels, as_number, spelling
+from pcutils.trials.labels import Codes, Floats, Labels, as_number, positions, spelling
 from pcutils.trials.names import find_column, listing
 from pcutils.trials.numbers import numbers
 from pcutils.trials.shared_tasks import estimate_q
@@ -105,11 +105,10 @@ def _from_correct(column: pd.Series, trials: Trials) -> Lookup:
             "action column does, and every correct action must pay one amount and every other "
             "action another. For any other task, supply the reward table."
         )
-    order = np.argsort(trials.group, kind="stable")
-    starts = np.searchsorted(trials.group[order], np.arange(len(trials.groups) + 1))
+    members = positions(trials.group, len(trials.groups))
 
     def lookup(group: int, states: Codes) -> Floats:
-        rows = order[starts[group] : starts[group + 1]]
+        rows = members[group]
         share = np.zeros((len(states), len(actions)))
         np.add.at(share, (np.searchsorted(states, trials.state.codes[rows]), correct[rows]), 1)
         share /= share.sum(axis=1, keepdims=True)
