@@ -351,3 +351,8 @@ def test_simulated_trials_say_how_many_actions_they_had(seed):
     tasks = [np.linspace(0.05, 0.95, 10)[None], np.eye(2)]
     trials = pcutils.simulate("rl", tasks, {"beta": 10, "alpha": 0.5}, n_participants=3, seed=seed)
     assert set(fit(trials, "rl")["n_actions"]) == {'{"1": 10, "2": 2}'}
+
+
+def test_files_whose_names_are_said_to_be_the_same_are_one_group():
+    files = TRIALS.assign(source_file=np.where(TRIALS["block"] == 1, "a.csv", "A.csv"))
+    assert len(check_trials(files, similar="same").groups) == 1

@@ -41,7 +41,8 @@ def find_groups(
         groups = groups.iloc[outer].reset_index(drop=True)
         groups[name] = labels.values[inner]
     # Files are usually people, so trials from different files are never pooled.
-    if SOURCE in table and len(combine(group, factorize(table[SOURCE])[0][rows])[1]) > len(groups):
+    ungrouped = SOURCE in table and SOURCE not in by
+    if ungrouped and len(combine(group, factorize(table[SOURCE])[0][rows])[1]) > len(groups):
         return find_groups(table, [SOURCE, *by], rows, similar, [])
     return group, groups
 
