@@ -26,6 +26,7 @@ from .models import compare as compare
 from .models import compare_populations as compare_populations
 from .models import fit as fit
 from .models import fit_population as fit_population
+from .models import load_population as load_population
 from .models import simulate as simulate
 from .theory.consideration import best_sets as best_sets
 from .theory.optimal import beta_at as beta_at

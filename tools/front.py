@@ -16,6 +16,8 @@ TOPICS = {
     "bias": "The bias towards frequent actions",
     "mixed": "Mixed models",
     "population": "Population fits",
+    "designs": "Population fits of other designs",
+    "sampler": "The sampler of population fits",
 }
 
 

@@ -75,7 +75,7 @@ def fit_check(table: pd.DataFrame, curves: pd.DataFrame) -> Figure:
                 ax.plot(row["simulated"], at, markerfacecolor=face, **style | {"markersize": 5})
                 ax.plot([row["data"]] * 2, [y - 0.35, y + 0.35], color="black", linewidth=1.2)
     for ax, measure in zip(strips, measures, strict=True):
-        ax.set(xlabel=labels[measure], ylim=(len(cells) - 0.5, -0.5))
+        ax.set(xlabel=labels.get(measure, measure), ylim=(len(cells) - 0.5, -0.5))
         ax.locator_params(axis="x", nbins=4)
         ax.margins(x=0.1)
     strips[0].set_yticks(range(len(cells)), [textwrap.shorten(n, 40) for n, _ in cells])

@@ -1,6 +1,6 @@
 """Put the data beside a fitted model's own simulations."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -12,12 +12,14 @@ from tqdm import tqdm
 
 from pcutils.book.labels import levels
 from pcutils.checks import figures
+from pcutils.checks.own_measures import Measure, OwnMeasures, Played, check_measures
 from pcutils.checks.replay import Replay, own_fits, parameter_tables, read
 from pcutils.complexity import from_counts
 from pcutils.models.evaluation import check_values, values_for
 from pcutils.models.fitting import resolve_all
 from pcutils.models.likelihood import Likelihood
 from pcutils.models.model import Model
+from pcutils.models.splits import split_as_fitted
 from pcutils.theory.checks import check_count
 from pcutils.trials.checked import RewardRange, Trials
 from pcutils.trials.labels import Codes, Floats, combine, subdivide
@@ -26,6 +28,9 @@ from pcutils.trials.reader import Columns
 from pcutils.trials.runs import with_conditions
 
 MAX_CONDITIONS = 24
+#: A measure that is constant may differ from its own simulations by this much.
+ROUNDING = 1e-9
+BUILT_IN_MEASURES = ("reward", "complexity", "action_bias", "repetition", "rt")
 _COLUMNS = ["model", "measure", "trial", "data", "simulated", "low", "high", "outside"]
 
 
@@ -43,11 +48,15 @@ class FitCheck:
         The same for reward, in bins of trials. ``trial`` is the middle of a bin.
     rewards : str
         Where the simulations' rewards came from.
+    trials : DataFrame or None
+        With ``keep_trials``, every simulated experiment: the answered rows of the table, with their
+        ``model`` and ``simulation``, and with the simulated action, reward and response time.
     """
 
     table: pd.DataFrame
     curves: pd.DataFrame
     rewards: str
+    trials: pd.DataFrame | None = None
 
     @cached_property
     def figure(self) -> Figure:
@@ -64,6 +73,8 @@ def check_fit(
     fits: Any = None,
     *,
     conditions: Columns = None,
+    measures: Mapping[str, Measure] | None = None,
+    keep_trials: bool = False,
     n_simulations: int = 200,
     estimator: str = "jackknife",
     unit: str = "bits",
@@ -89,6 +100,12 @@ def check_fit(
         As `fit` or `fit_population` returns. By default each participant is fitted here.
     conditions : column name or list of them, optional
         As in `check_trials`.
+    measures : dict of str to callable, optional
+        Further measures, by name. Each is a function from one person's answered trials in one
+        condition to a number, or to NaN if they have none. It gets rows of the table with its own
+        column names, in the order played, and is averaged over people.
+    keep_trials : bool
+        Return the simulated trials too, as ``.trials``.
     n_simulations : int
         The number of times that the whole experiment is simulated.
     estimator, unit
@@ -98,7 +115,7 @@ def check_fit(
     Returns
     -------
     FitCheck
-        With ``.table``, ``.curves`` and ``.figure``.
+        With ``.table``, ``.curves``, ``.figure`` and ``.trials``.
 
     Examples
     --------
@@ -109,6 +126,7 @@ def check_fit(
     True
     """
     check_count(n_simulations, "n_simulations")
+    check_measures(measures or {}, BUILT_IN_MEASURES)
     checked = read(trials, fits, reading | {"reward_range": reward_range})
     if conditions is not None:  # Here even the state may be one.
         checked = with_conditions(checked, find_columns(checked.table, conditions))
@@ -117,26 +135,28 @@ def check_fit(
     if fits is None:
         settings = {"seed": seed, "n_jobs": n_jobs, "progress": progress}
         fits = own_fits(checked, models, **settings)
-    parts = []
+    parts, kept = [], []
     for each in models:
         tables = parameter_tables(fits, each, n_simulations, seed)
-        replay = Replay(checked, [each], tables[0])
-        rng = np.random.default_rng(seed)
-        measure = _Measures(checked, replay, cell, estimator, unit)
-        likelihoods = [Likelihood(each, session, "floats") for session in replay.sessions]
-        runs, quiet = [], None if progress else True
-        for i in tqdm(range(n_simulations), f"Simulating {each.name}", leave=False, disable=quiet):
-            if i < len(tables):
-                values = values_for(each, tables[i])
-                check_values(each, values(replay.sessions[0].participant))
-                xs = [own.vector(values(own.session.participant)) for own in likelihoods]
-            run = zip(*replay.run(likelihoods, xs, rng), strict=True)
-            action, reward, _, time = map(np.concatenate, run)
-            runs.append(measure(action, reward, time))
-        data, (low, high) = measure(*measure.observed), np.quantile(runs, [0.025, 0.975], axis=0)
-        found = {"data": data, "simulated": np.mean(runs, axis=0), "low": low, "high": high}
-        outside = (data < low - 1e-9) | (data > high + 1e-9)
-        parts.append(measure.rows.assign(model=each.name, **found, outside=outside))
+        as_fitted = split_as_fitted(each, tables[0])
+        replay = Replay(checked, [as_fitted], tables[0])
+        built_in = _Measures(checked, replay, cell, estimator, unit)
+        played = Played(checked, replay)
+        own = OwnMeasures(measures or {}, played, cell[replay.order])
+        data = np.concatenate([built_in(*built_in.observed), own(*built_in.observed)])
+
+        experiments = _experiments(replay, as_fitted, tables, n_simulations, seed)
+        quiet = None if progress else True
+        bar = tqdm(
+            experiments, f"Simulating {each.name}", n_simulations, leave=False, disable=quiet
+        )
+        simulated = []
+        for number, outcomes in enumerate(bar, start=1):
+            simulated.append(np.concatenate([built_in(*outcomes), own(*outcomes)]))
+            if keep_trials:
+                kept.append(played.labelled(*outcomes, model=each.name, simulation=number))
+        rows = pd.concat([built_in.rows, own.rows])
+        parts.append(rows.assign(model=each.name, **_side_by_side(data, simulated)))
 
     rows = pd.concat(parts, ignore_index=True).dropna(subset="data")
     labels = labels.rename(columns=lambda name: f"{name}_group" if name in _COLUMNS else name)
@@ -144,7 +164,34 @@ def check_fit(
     rows = pd.concat([rows["model"], labels, rows[_COLUMNS[1:]]], axis=1)
     rows.attrs = {"conditions": list(labels), "unit": unit}
     table = rows[rows["trial"].isna()].drop(columns="trial").reset_index(drop=True)
-    return FitCheck(table, rows.dropna(subset="trial").reset_index(drop=True), replay.source)
+    curves = rows.dropna(subset="trial").reset_index(drop=True)
+    all_trials = pd.concat(kept, ignore_index=True) if keep_trials else None
+    return FitCheck(table, curves, replay.source, all_trials)
+
+
+def _experiments(
+    replay: Replay, model: Model, tables: list[Any], n_simulations: int, seed: int
+) -> Iterator[tuple[Codes, Floats, Floats]]:
+    """Yield the actions, rewards and times of each experiment, each from the next of `tables`."""
+    rng = np.random.default_rng(seed)
+    likelihoods = [Likelihood(model, session, "floats") for session in replay.sessions]
+    for i in range(n_simulations):
+        if i < len(tables):
+            values = values_for(model, tables[i])
+            check_values(model, values(replay.sessions[0].participant))
+            xs = [own.vector(values(own.session.participant)) for own in likelihoods]
+        run = zip(*replay.run(likelihoods, xs, rng), strict=True)
+        action, reward, _, time = map(np.concatenate, run)
+        yield action, reward, time
+
+
+def _side_by_side(data: Floats, simulated: list[Floats]) -> dict[str, np.ndarray]:
+    """Set each measure beside its simulations, leaving out any in which it has no value."""
+    experiments = pd.DataFrame(simulated)
+    low, high = experiments.quantile([0.025, 0.975]).to_numpy()
+    outside = (data < low - ROUNDING) | (data > high + ROUNDING)
+    mean = experiments.mean().to_numpy()
+    return {"data": data, "simulated": mean, "low": low, "high": high, "outside": outside}
 
 
 def _conditions(trials: Trials) -> tuple[Codes, pd.DataFrame]:

@@ -19,6 +19,7 @@ from pcutils.models.fitting import fit_session, resolve_all, workers
 from pcutils.models.likelihood import Likelihood
 from pcutils.models.model import Model
 from pcutils.models.simulation import simulate
+from pcutils.models.splits import split_as_fitted
 from pcutils.theory.checks import check_count
 from pcutils.trials.checked import RewardRange, Trials
 from pcutils.trials.names import fold
@@ -120,6 +121,7 @@ def recover(
     tables = {}
     if ranges is None:
         tables = {m.name: parameter_tables(parameters, m, n_repeats, seed) for m in chosen}
+        chosen = [split_as_fitted(model, tables[model.name][0]) for model in chosen]
     if checked is None:
         people = list(rows_of(chosen[0], tables[chosen[0].name][0])) if tables else None
         checked = as_trials(

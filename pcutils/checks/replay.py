@@ -73,6 +73,7 @@ class Replay:
             unlabelled = len(trials.action.texts) - 1 + (session.keys < 0).cumsum(axis=1)
             own = session.per_trial(np.where(session.keys < 0, unlabelled, session.keys))
             keys[rows, : own.shape[1]], available[rows, : own.shape[1]] = own, session.available
+        self.keys = keys  # trials x actions: the code of each among the labels, or beyond them
         self.draw, self.source = payoffs(trials, keys, available)
         self._scales = [_scale(session) for session in sessions]
 

@@ -14,10 +14,11 @@ from pcutils.models.comparison import compare, protected_exceedance
 from pcutils.models.compiler.lanes import where
 from pcutils.models.evaluation import evaluate, trace
 from pcutils.models.fitting import fit
-from pcutils.models.held_out import HeldOut, compare_populations
 from pcutils.models.learners import MODELS, learner
 from pcutils.models.model import BETA, RATE, Model, Parameter
-from pcutils.models.population import PopulationFit, fit_population
+from pcutils.models.population.fitting import fit_population
+from pcutils.models.population.held_out import HeldOut, compare_populations
+from pcutils.models.population.result import PopulationFit, load_population
 from pcutils.models.responses import CHOICE, LBA, REGRESSION
 from pcutils.models.simulation import simulate
 
@@ -40,6 +41,7 @@ __all__ = [
     "fit",
     "fit_population",
     "learner",
+    "load_population",
     "normalise",
     "observe",
     "offered",

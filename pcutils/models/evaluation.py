@@ -9,9 +9,10 @@ import pandas as pd
 from pcutils.models.fitting import resolve, scores
 from pcutils.models.likelihood import Likelihood
 from pcutils.models.model import Model
-from pcutils.models.population import PopulationFit
+from pcutils.models.population.result import PopulationFit
 from pcutils.models.reading import as_fitted, learning_trials
 from pcutils.models.sessions import to_sessions
+from pcutils.models.splits import split_as_fitted
 from pcutils.trials.checked import Trials
 from pcutils.trials.labels import as_number, spelling
 
@@ -78,8 +79,9 @@ def values_for(model: Model, parameters: Values) -> Callable[[Hashable], Mapping
 def _at(
     trials: pd.DataFrame | Trials, model: str | Model, parameters: Any, reading: dict[str, Any]
 ) -> Iterator[tuple[Likelihood, np.ndarray]]:
-    whole = resolve(model, timed=True)  # Its RT parameters may be given even if they go unused.
     parameters = estimates(parameters)
+    model = split_as_fitted(resolve(model, timed=True), parameters)
+    whole = model  # Its RT parameters may be given even if they go unused.
     reading = as_fitted(trials, parameters, reading)
     values = values_for(whole, parameters)
     if isinstance(trials, pd.DataFrame):

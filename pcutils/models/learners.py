@@ -145,6 +145,75 @@ def rlwm(
                 w[s, a] += decay * (rest - w[s, a])  # Eq 30
 
 
+rlwm_free = rlwm.but(
+    "rlwm_free",
+    beta=Parameter(0.1, 50.0, typical=8.0, skew=4.0),
+    decay=Parameter(0.0, 1.0, typical=0.1, skew=2.0),
+)
+_STICKINESS = Parameter(-5.0, 5.0, typical=0.5)
+
+
+@inline
+def lean(values: Any, beta: Any, prior: Any, out: Any) -> None:
+    """Write ``prior * exp(beta * values)``, normalised, to ``out``."""
+    top = values[0]
+    for a in range(1, len(values)):
+        top = max(top, values[a])
+    for a in range(len(values)):
+        out[a] = prior[a] * math.exp(beta * (values[a] - top))
+    normalise(out)
+
+
+@learner(
+    beta=rlwm_free.learning["beta"],
+    decay=rlwm_free.learning["decay"],
+    wm_capacity=rlwm_free.learning["wm_capacity"],
+    wm_weight=rlwm_free.learning["wm_weight"],
+    gamma=rlwm_free.learning["gamma"],
+    alpha_habit=RATE,
+    stickiness=_STICKINESS,
+    rest=constant(RESTING_VALUE),
+)
+def wm_habit(
+    block: Block,
+    beta: Any,
+    decay: Any,
+    wm_capacity: Any,
+    wm_weight: Any,
+    gamma: Any,
+    alpha_habit: Any,
+    stickiness: Any,
+    rest: Any,
+) -> None:
+    """Mix RLWM's working memory with a habit that any choice in a state strengthens, paid or not.
+
+    This follows the working memory and habit model of Collins (2025). Both parts have a bonus for
+    repeating the last action.
+    """
+    habit = state_action_table(block, 1 / block.n_actions)
+    w = state_action_table(block, rest)
+    recalled = row(block, 0.0)
+    sticky = row(block, 1.0)
+    bonus = math.exp(stickiness)
+    weight = wm_weight * min(wm_capacity / block.n_states, 1.0)
+    for t in range(block.n_trials):
+        for s in states(block, t):
+            lean(habit[s], beta, sticky, block.policy[s])
+            lean(w[s], beta, sticky, recalled)
+            restrict(block, t, block.policy[s])
+            restrict(block, t, recalled)
+            for a in range(block.n_actions):
+                block.policy[s, a] += weight * (recalled[a] - block.policy[s, a])
+        s, chosen, r = observe(block, t, w)
+        habit[s, chosen] += alpha_habit * (1 - habit[s, chosen])
+        if not math.isnan(r):
+            w[s, chosen] += where(r < w[s, chosen], gamma, 1.0) * (r - w[s, chosen])
+        for a in range(block.n_actions):
+            sticky[a] = bonus if a == chosen else 1.0
+            for s in range(block.n_states):
+                w[s, a] += decay * (rest - w[s, a])
+
+
 #: The rate of the running estimates of complexity and reward (Eqs 22 and 24).
 TRACKING = 0.01
 
@@ -249,15 +318,12 @@ MODELS: dict[str, Model] = {
     model.name: model
     for model in (
         rl,
-        rl.but("rl_sticky", stickiness=Parameter(-5.0, 5.0, typical=0.5)),
+        rl.but("rl_sticky", stickiness=_STICKINESS),
         rl.split("beta", "block", "rl_per_block"),
         rl_habit,
         rlwm,
-        rlwm.but(
-            "rlwm_free",
-            beta=Parameter(0.1, 50.0, typical=8.0, skew=4.0),
-            decay=Parameter(0.0, 1.0, typical=0.1, skew=2.0),
-        ),
+        rlwm_free,
+        wm_habit,
         fixed,
         fixed.split("beta", "block", "fixed_per_block"),
         fixed.but("fixed_weighted", marginal_weight=Parameter(0.0, 3.0, typical=0.7)),

@@ -59,6 +59,8 @@ class Likelihood:
         Their names in the model, which a split parameter's values share.
     source : ndarray
         Blocks x the model's parameters: the column of ``x`` that each takes, or -1 if it is fixed.
+    fixed : ndarray
+        Blocks x the model's parameters: the value of each that is fixed.
     low, high : ndarray
         The bounds of the free parameters.
     engine : str
@@ -79,8 +81,8 @@ class Likelihood:
     def _lay_out(self) -> None:
         """Number the free parameters, and say which one each block uses."""
         settings, n_blocks = self.session.settings, len(self.session.blocks)
-        self._fixed = np.zeros((n_blocks, len(self.model.parameters)))
-        self.source = np.full(self._fixed.shape, -1)
+        self.fixed = np.zeros((n_blocks, len(self.model.parameters)))
+        self.source = np.full(self.fixed.shape, -1)
         self.names: list[str] = []
         self.parents: list[str] = []
         ranges, priors = [], []
@@ -89,14 +91,14 @@ class Likelihood:
                 np.full(n_blocks, settings[bound] if isinstance(bound, str) else bound, float)
                 for bound in (p.low, p.high)
             )
-            self._fixed[:, slot] = low
+            self.fixed[:, slot] = low
             if not p.free:
                 continue
             if not (np.isfinite([low, high]).all() and (low < high).all()):
                 raise ValueError(f"The bounds of {name} must be finite, the lower one first.")
-            levels: Any = pd.Series(low).groupby(settings[p.by]).indices if p.by else {0: np.s_[:]}
-            for level in sorted(levels, key=str):
-                here = levels[level]
+            value_names = self.session.value_names(name, p.split_by)
+            for value_name in np.unique(value_names).tolist():
+                here = value_names == value_name
                 self.source[here, slot], bounds = (
                     len(self.names),
                     (low[here].max(), high[here].min()),
@@ -105,7 +107,7 @@ class Likelihood:
                     a, b, start, end = (*p.prior, *bounds)[:4]
                     scale = betaln(a, b) + math.log(end - start)
                     priors.append((len(self.names), a, b, start, end, scale))
-                self.names.append(f"{name}_{level}" if p.by else name)
+                self.names.append(value_name)
                 self.parents.append(name)
                 ranges.append((*bounds, *np.broadcast_to(p.skew, 2)))
         self.low, self.high, *self._skews = np.array(ranges, dtype=float).reshape(-1, 4).T.copy()
@@ -122,7 +124,7 @@ class Likelihood:
             [session.outcomes, *map(session.columns.__getitem__, self.model.columns)]
         )
         inputs = Inputs(
-            *(session.blocks, session.codes, outcomes, session.options, self.source, self._fixed),
+            *(session.blocks, session.codes, outcomes, session.options, self.source, self.fixed),
             self.model.lapse != constant(0.0),
             all_states or self.model.needs_all_states,
         )
@@ -157,17 +159,14 @@ class Likelihood:
         The last row is their sum. A user's learner is refused if it fails at any row of ``x``, or
         elsewhere in its ranges.
         """
-        x = np.ascontiguousarray(x, float)
-        out = np.empty((len(self.source) + 1, len(x)))
         if self.model.kernel.built_in:
-            self._score(x, out)
-            return out
+            return self.unvetted_scores(x)
 
         if not self._ranges_vetted:
             self._ranges_vetted = True  # First, since vetting asks for scores.
             vet_ranges(self)
         try:
-            self._score(x, out)
+            out = self.unvetted_scores(x)
         except Exception:
             for row in x:  # Alone, the row that failed raises an error with the user's line.
                 self.run(row)
@@ -175,6 +174,12 @@ class Likelihood:
         improper = np.isnan(out[-1])
         if improper.any():
             refuse_policy(self, x[improper.argmax()], lambda point: self.run(point)["policy"])
+        return out
+
+    def unvetted_scores(self, x: np.ndarray) -> np.ndarray:
+        """Return what :meth:`scores` does, but with NaN where a policy is no distribution."""
+        out = np.empty((len(self.source) + 1, len(x)))
+        self._score(np.ascontiguousarray(x, float), out)
         return out
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
@@ -255,15 +260,21 @@ class Likelihood:
 
     def only(self, blocks: np.ndarray) -> "Likelihood":
         """Return a copy that scores only a mask of the blocks, with the same free parameters."""
-        part = copy(self)
-        vars(part).pop("_score", None)
-        part.session = replace(self.session, blocks=self.session.blocks[blocks])
-        part.source, part._fixed = self.source[blocks], self._fixed[blocks]
-        return part
+        session = replace(self.session, blocks=self.session.blocks[blocks])
+        return self.on_blocks(session, self.source[blocks], self.fixed[blocks])
+
+    def on_blocks(self, session: Session, source: np.ndarray, fixed: np.ndarray) -> "Likelihood":
+        """Return a copy that scores other blocks, with their own `source` and `fixed`."""
+        other = copy(self)
+        vars(other).pop("_score", None)
+        other.session = session
+        other.source = source
+        other.fixed = fixed
+        return other
 
     def by_block(self, x: np.ndarray) -> np.ndarray:
         """Return the value of every parameter, fixed ones too, as blocks x parameters."""
-        return np.where(self.source >= 0, np.append(x, np.nan)[self.source], self._fixed)
+        return np.where(self.source >= 0, np.append(x, np.nan)[self.source], self.fixed)
 
     def embed(self, by_block: np.ndarray) -> np.ndarray:
         """Return the ``x`` at which this model acts as a nested model with these values."""

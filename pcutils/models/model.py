@@ -24,8 +24,9 @@ class Parameter:
     skew : float or pair of float
         The search is ``exp(skew)`` times finer at the low end of the range than at the high end.
         With a pair, half of the searches use each.
-    by : str, optional
-        A column of the trial table, or ``"block"``. The parameter takes one value per level.
+    by : str or tuple of str, optional
+        A column of the trial table, or ``"block"``. The parameter takes one value per level or,
+        with several columns, per combination of levels.
     prior : tuple of float, optional
         The two shapes of a beta prior over the range, or those and the two ends of a wider
         interval for it to span. Without one, the fit is by maximum likelihood.
@@ -35,7 +36,7 @@ class Parameter:
     high: float | str
     typical: float | None = None
     skew: float | tuple[float, float] = 0.0
-    by: str | None = None
+    by: str | tuple[str, ...] | None = None
     prior: tuple[float, ...] | None = None
 
     def __post_init__(self) -> None:
@@ -54,6 +55,11 @@ class Parameter:
     def free(self) -> bool:
         """Whether the parameter is fitted."""
         return self.used and self.low != self.high
+
+    @property
+    def split_by(self) -> tuple[str, ...]:
+        """The columns by which the parameter is split."""
+        return (self.by,) if isinstance(self.by, str) else self.by or ()
 
     def within(self, other: "Parameter") -> bool:
         """Return whether ``other`` can take every value that this parameter can."""
@@ -164,7 +170,7 @@ class Model:
     @property
     def settings(self) -> set[str]:
         """The columns that give a parameter its bounds or its level in each block."""
-        fields = (field for p in self.parameters.values() for field in (p.low, p.high, p.by))
+        fields = (field for p in self.parameters.values() for field in (p.low, p.high, *p.split_by))
         return {field for field in fields if isinstance(field, str)}
 
     @property
@@ -175,7 +181,8 @@ class Model:
     @property
     def full_name(self) -> str:
         """The name with every split, by which `fit` tells a model from its unsplit namesake."""
-        splits = [f"{name}_by_{p.by}" for name, p in self.parameters.items() if p.by]
+        split = {name: p.split_by for name, p in self.parameters.items() if p.by}
+        splits = ["_".join([name, "by", *columns]) for name, columns in split.items()]
         return "_".join([self.name, *splits])
 
     def but(
@@ -217,7 +224,7 @@ class Model:
         """Return a copy, named ``NAME_lapse``, with a fitted share of random choices, ``lapse``."""
         return self.but(f"{self.name}_lapse", lapse=LAPSE)
 
-    def split(self, parameter: str, by: str, name: str | None = None) -> "Model":
+    def split(self, parameter: str, by: str | tuple[str, ...], name: str | None = None) -> "Model":
         """Return a copy in which ``parameter`` takes one value per level of the column ``by``.
 
         The values are named ``PARAMETER_LEVEL``. ``by="block"`` gives one value per block.

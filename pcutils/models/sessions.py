@@ -1,7 +1,7 @@
 """Turn each participant's checked trials into the arrays that models run on."""
 
 import json
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -32,6 +32,7 @@ class Session:
     codes: np.ndarray  # two rows: each trial's state and action, from 0
     outcomes: np.ndarray  # two rows: its scaled reward and its time in ms, NaN if there is none
     rows: np.ndarray  # its position in the table
+    runs: np.ndarray  # each block's number among the runs of the checked trials
     options: np.ndarray  # trials x actions: which were on offer; no rows if all always were
     keys: np.ndarray  # blocks x actions: the code of each in the checked trials, or -1
     columns: dict[str, np.ndarray]  # by trial: each column that a learner reads
@@ -49,6 +50,11 @@ class Session:
         """Trials x actions: which were on offer."""
         counts = self.per_trial(self.blocks[:, 3:])
         return self.options if len(self.options) else np.arange(counts.max()) < counts
+
+    def value_names(self, parameter: str, by: Sequence[str]) -> np.ndarray:
+        """Name the value that a parameter takes in each block, if it is split by some columns."""
+        levels = zip([parameter] * len(self.blocks), *map(self.settings.get, by), strict=True)
+        return np.array(["_".join(map(str, level)) for level in levels])
 
     def per_trial(self, by_block: np.ndarray) -> np.ndarray:
         """Repeat each block's row for each of its trials."""
@@ -152,6 +158,7 @@ class _Reader:
             codes=coded,
             outcomes=outcomes,
             rows=trials.rows[used],
+            runs=np.array(runs),
             options=options,
             keys=keys,
             columns=columns,

@@ -17,6 +17,7 @@ from pcutils.models.model import Model
 from pcutils.models.reading import learning_trials
 from pcutils.models.responses import CHOICE, Noise
 from pcutils.models.sessions import Session, to_sessions
+from pcutils.models.splits import split_as_fitted
 from pcutils.theory.checks import check_task
 from pcutils.trials.names import fold
 from pcutils.trials.numbers import numbers
@@ -76,6 +77,7 @@ def simulate(
     if model.response.time is None and model.response.kernel is not CHOICE.kernel:
         raise ValueError(f"The {model.response.name} is not a distribution that can be drawn from.")
     parameters = {} if parameters is None else estimates(parameters)
+    model = split_as_fitted(model, parameters)
     own = rows_of(model, parameters) if isinstance(parameters, pd.DataFrame) else None
     values = values_for(model, parameters)
     if isinstance(task, pd.DataFrame) and ("state" in task or "participant" in task):

@@ -11,9 +11,7 @@ from typing import Any
 from pcutils.models.block import (
     Block,
     inline,
-    normalise,
     observe,
-    restrict,
     row,
     softmax,
     state_action_table,
@@ -21,23 +19,11 @@ from pcutils.models.block import (
 )
 from pcutils.models.compiler.lanes import log, where
 from pcutils.models.learners import MODELS as BUILT_IN
-from pcutils.models.learners import learner
+from pcutils.models.learners import lean, learner
 from pcutils.models.model import BETA, RATE, UNUSED, Model, Parameter, constant
 
 _FIXED: Any = BUILT_IN["fixed"].learning
-_RLWM: Any = BUILT_IN["rlwm_free"].learning
 _STICKINESS = BUILT_IN["rl_sticky"].learning["stickiness"]
-
-
-@inline
-def _lean(values: Any, beta: Any, prior: Any, out: Any) -> None:
-    """Write ``prior * exp(beta * values)``, normalised, to ``out``."""
-    top = values[0]
-    for a in range(1, len(values)):
-        top = max(top, values[a])
-    for a in range(len(values)):
-        out[a] = prior[a] * math.exp(beta * (values[a] - top))
-    normalise(out)
 
 
 @inline
@@ -72,7 +58,7 @@ def information(
     marginal, prior, bonus = row(block, 1 / block.n_actions), row(block, 1.0), math.exp(stickiness)
     for t in range(block.n_trials):
         for s in states(block, t):
-            _lean(theta[s], beta, prior, block.policy[s])
+            lean(theta[s], beta, prior, block.policy[s])
         s, chosen, r = observe(block, t, theta)
         policy = block.policy[s]
         reference = where(against_marginal > 0, marginal[chosen], 1 / block.n_actions)
@@ -93,7 +79,7 @@ def delta_marginal(block: Block, beta: Any, alpha: Any, alpha_p: Any) -> None:
     q, marginal = state_action_table(block, 0.0), row(block, 1 / block.n_actions)
     for t in range(block.n_trials):
         for s in states(block, t):
-            _lean(q[s], beta, marginal, block.policy[s])
+            lean(q[s], beta, marginal, block.policy[s])
         s, a, r = observe(block, t, q)
         _follow(marginal, block.policy[s], alpha_p)
         if not math.isnan(r):
@@ -113,47 +99,6 @@ def confusion(block: Block, beta: Any, alpha: Any, leak: Any) -> None:
                 q[s, a] += (alpha if s == shown else alpha * leak) * (r - q[s, a])
 
 
-@learner(
-    **{name: _RLWM[name] for name in ("beta", "decay", "wm_capacity", "wm_weight", "gamma")},
-    alpha_habit=RATE,
-    stickiness=_STICKINESS,
-)
-def wm_habit(
-    block: Block,
-    beta: Any,
-    decay: Any,
-    wm_capacity: Any,
-    wm_weight: Any,
-    gamma: Any,
-    alpha_habit: Any,
-    stickiness: Any,
-) -> None:
-    """Mix RLWM's working memory with a habit that any choice in a state strengthens, paid or not.
-
-    Both have a bonus for repeating the last action.
-    """
-    rest = 1 / block.n_actions
-    habit, w = state_action_table(block, rest), state_action_table(block, rest)
-    recalled, sticky, bonus = row(block, 0.0), row(block, 1.0), math.exp(stickiness)
-    weight = wm_weight * min(wm_capacity / block.n_states, 1.0)
-    for t in range(block.n_trials):
-        for s in states(block, t):
-            _lean(habit[s], beta, sticky, block.policy[s])
-            _lean(w[s], beta, sticky, recalled)
-            restrict(block, t, block.policy[s])
-            restrict(block, t, recalled)
-            for a in range(block.n_actions):
-                block.policy[s, a] += weight * (recalled[a] - block.policy[s, a])
-        s, chosen, r = observe(block, t, w)
-        habit[s, chosen] += alpha_habit * (1 - habit[s, chosen])
-        if not math.isnan(r):
-            w[s, chosen] += where(r < w[s, chosen], gamma, 1.0) * (r - w[s, chosen])
-        for a in range(block.n_actions):
-            sticky[a] = bonus if a == chosen else 1.0
-            for s in range(block.n_states):
-                w[s, a] += decay * (rest - w[s, a])
-
-
 _CRITICS = (
     information,
     information.but("entropy", against_marginal=0.0),
@@ -168,7 +113,7 @@ _PLAIN = (
     delta_marginal.but("delta", alpha_p=0.0),
     BUILT_IN["rl_habit"],
     confusion,
-    wm_habit,
+    BUILT_IN["wm_habit"],
 )
 #: Each model by name: as it stands, with a fitted lapse rate and, for four, with stickiness.
 MODELS: dict[str, Model] = {

@@ -16,7 +16,7 @@ from matplotlib.figure import Figure
 from pcutils import book
 from pcutils.checks.fit import FitCheck
 from pcutils.models import compare
-from pcutils.models.population import PopulationFit
+from pcutils.models.population.result import PopulationFit
 from pcutils.report import conclusions, figures, outputs
 from pcutils.stats import format_p
 from pcutils.trials.checked import Trials

@@ -84,6 +84,7 @@ class Trials:
     participant_question: str | None  # for the analyses that need to know who is who
 
     reward_name: Hashable  # the column of rewards
+    rt_name: Hashable  # the column of response times
     reading: Reading
     left_out: dict[str, int]  # rows that are not trials, by reason
     notes: list[str]  # what was settled without asking

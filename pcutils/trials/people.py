@@ -23,14 +23,11 @@ from pcutils.trials.names import (
     PARTICIPANT,
     PARTICIPANT_LIKE,
     SOURCE,
-    find_column,
-    first_of,
     listing,
     named,
     option,
 )
-from pcutils.trials.numbers import numbers
-from pcutils.trials.unknowns import require_known, require_known_numbers, unknown_labels
+from pcutils.trials.unknowns import unknown_labels
 
 
 def guess_participant(
@@ -135,39 +132,3 @@ def _has_two_labels(unit: Codes, label: Codes) -> Mask:
     """Say, for each row, whether its unit has more than one label."""
     owners = combine(unit, label)[1]
     return np.bincount(owners)[unit] > 1
-
-
-def per_person(trials: Trials, name: Hashable) -> pd.Series:
-    """Give each participant's value of a column, in order of first appearance.
-
-    The values are numbers if they all spell one, and otherwise categories.
-    """
-    shown = trials.shown
-    column = trials.table[find_column(trials.table, name)].iloc[shown.rows]
-    labels = Labels.of(column)
-    require_known(labels, column.index, trials.reading)
-    person = trials.person[shown.run]
-    first = np.unique(person, return_index=True)[1]
-    differs = labels.codes != labels.codes[first[person]]
-    if differs.any():
-        labels = labels.settled(trials.reading.similar)  # It may only be spelt in two ways.
-        differs = labels.codes != labels.codes[first[person]]
-    if differs.any():
-        raise ValueError(
-            f"Column {name!r} varies within a participant (first at "
-            f"{first_of(column.index, differs)}), and a predictor must not. Model.split gives a "
-            "parameter one value for each condition."
-        )
-
-    first = np.sort(first)
-    own = column.iloc[first]
-    if isinstance(own.dtype, pd.CategoricalDtype):
-        return own.cat.remove_unused_categories().reset_index(drop=True)
-    values, words = numbers(own, trials.reading.decimal, {})
-    if not words and own.dtype.kind != "b":
-        require_known_numbers(own, values, trials.reading)
-        return pd.Series(values)
-    if len(np.unique(values[np.isfinite(values)])) > 2:
-        raise ValueError(f"Column {name!r} mixes numbers with {listing(words)}. Correct those.")
-    labels = labels.settled(trials.reading.similar)
-    return pd.Series(pd.Categorical.from_codes(labels.codes[first], pd.Index(labels.texts)))

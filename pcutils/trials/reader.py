@@ -266,6 +266,7 @@ def check_trials(
         reward_range=checked_range(reward_range),
         participant_question=participant_question,
         reward_name=reward,
+        rt_name=rt,
         reading=reading,
         left_out=left_out,
         notes=notes,

@@ -25,10 +25,10 @@ def main() -> None:
 
 def _draw(trials: pd.DataFrame, model: Model) -> pd.DataFrame:
     """Give one posterior draw of everyone's parameters. An unconverged fit raises."""
-    fit = fit_population(trials, model, seed=0, progress=False)
+    fit = fit_population(trials, model, seed=0, n_jobs=1, progress=False)
     return fit.sample(1, seed=0)[0][["participant", "model", *fit.spread["parameter"]]]
 
 
 def _score(trials: pd.DataFrame, model: Model) -> pd.DataFrame:
-    found = compare_populations(trials, model, folds=2, max_iterations=20_000, progress=False)
+    found = compare_populations(trials, model, folds=2, n_jobs=1, progress=False)
     return found.participants

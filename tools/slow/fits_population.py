@@ -8,7 +8,7 @@ from pcutils.papers.lai2024_models import CHOICES, with_blocks
 from .. import checkpoint
 from ..files import save
 
-MODELS = ("fixed_1beta", "rl_1beta", "rl_habit", "rl_sticky")
+MODELS = ("fixed_1beta", "rl_1beta", "rlwm", "rl_habit", "rl_sticky")
 
 
 def main() -> None:
@@ -19,4 +19,5 @@ def main() -> None:
 
 
 def _score(trials: pd.DataFrame, name: str) -> pd.DataFrame:
-    return compare_populations(trials, CHOICES[name], folds=2, seed=0, progress=False).participants
+    found = compare_populations(trials, CHOICES[name], folds=2, seed=0, n_jobs=1, progress=False)
+    return found.participants

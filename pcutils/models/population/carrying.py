@@ -1,0 +1,130 @@
+"""Move the population, and carry everyone along with it.
+
+Where people are poorly measured, the population and its people pin each other down, and updating
+them in turn takes tiny steps. That is so in a funnel, where a spread is near zero, and on a
+plateau, where a population is against a bound. Here each person keeps their standard coordinates
+while their frame moves. This is a partially non-centred update (Papaspiliopoulos, Roberts & Sköld,
+2007): well-measured people hardly move, and the rest follow the population.
+"""
+
+import math
+
+import numpy as np
+from scipy.linalg import eigh
+
+from pcutils.models.population.coordinates import Correlations, EffectsAndSpreads
+from pcutils.models.population.distribution import Population
+from pcutils.models.population.frames import Frames
+from pcutils.models.population.metropolis import TAILS, Score, State, accepted
+from pcutils.models.population.surrogates import Surrogates
+
+#: The best rate for a random walk in many dimensions (Roberts, Gelman & Gilks, 1997).
+TARGET_ACCEPTANCE = 0.234
+#: How strongly the step answers an error in the acceptance rate, at first.
+ADAPTATION_GAIN = 3.0
+#: A step this large is a fresh draw along even the directions that need it least.
+LARGEST_STEP = 100.0
+#: The SD of the log of a random factor on the step, since no one step suits all of a posterior.
+JITTER = 0.3
+#: A direction's slowness is judged over this share of the earlier draws.
+LAG = 0.1
+#: A direction counts as having at least this autocorrelation, so that each gets some step.
+LEAST_AUTOCORRELATION = 0.05
+
+
+class Carry:
+    """A Crank-Nicolson step (Cotter et al., 2013) in some coordinates x of the population.
+
+    The step would leave unchanged a t distribution q that is fitted to earlier draws (Nishihara,
+    Murray & Adams, 2014). A small step is a random walk, and the largest is a fresh draw from q.
+    With the people's standard coordinates e held, the acceptance ratio is w(x') / w(x), where
+
+        w(x) = prior(x) / q(x) * product over people of likelihood(e, x) population(e | x).
+    """
+
+    def __init__(self, coordinates: EffectsAndSpreads | Correlations) -> None:
+        self.coordinates = coordinates
+        self.structure = coordinates.structure
+        self.step = 1.0
+        self.uses = 0
+
+    def adapt(self, earlier: Population) -> None:
+        """Fit q, and take the largest steps along the directions that have been slowest.
+
+        Those are found by time-lagged independent component analysis (Molgedey & Schuster, 1994).
+        """
+        x = self.coordinates.of(earlier)
+        self.centre = x.mean(axis=(0, 1))
+        lag = math.ceil(LAG * len(x))
+        covariance = _second_moment(x - self.centre)
+        change = _second_moment(x[lag:] - x[:-lag]) / 2
+        unrelated, self.to_directions = eigh(change, covariance)
+        self.from_directions = self.to_directions.T @ covariance
+
+        autocorrelation = np.maximum(1 - unrelated, LEAST_AUTOCORRELATION)
+        slowness = (1 + autocorrelation) / (1 - autocorrelation)  # as for an AR(1) process
+        self.share_of_step = np.sqrt(slowness / slowness.max())
+
+    def __call__(
+        self,
+        state: State,
+        frames: Frames,
+        surrogates: Surrogates,
+        score: Score,
+        rng: np.random.Generator,
+    ) -> Frames:
+        """Make one step, and return the frames of the population that results."""
+        old = self.coordinates.of(state.population)
+        new, log_ratio = self._propose(old, rng)
+        allowed = self.coordinates.allowed(new)
+        new[~allowed] = old[~allowed]
+        population = self.coordinates.put(new, state.population)
+        log_ratio += self.coordinates.log_prior(new, population)
+        log_ratio -= self.coordinates.log_prior(old, state.population)
+
+        standard, old_density = frames.standardise(state.people)
+        new_frames = Frames.of(self.structure, population, surrogates)
+        people, new_density = new_frames.place(standard, np.arange(self.structure.n_people))
+        log_likelihood = score(people)
+        log_ratio += (log_likelihood + new_density).sum(axis=1)
+        log_ratio -= (state.log_likelihood + old_density).sum(axis=1)
+
+        taken = accepted(log_ratio, rng) & allowed
+        for kept, proposed in zip(state.population, population, strict=True):
+            kept[taken] = proposed[taken]
+        state.people[taken] = people[taken]
+        state.log_likelihood[taken] = log_likelihood[taken]
+        self._tune(taken.mean())
+        return frames.replaced(taken, new_frames)
+
+    def _propose(self, x: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """Give new coordinates, and log q(old) - log q(new)."""
+        old = (x - self.centre) @ self.to_directions
+        n_chains, n_directions = old.shape
+        step = self.step * rng.lognormal(0, JITTER, (n_chains, 1))
+        angle = np.minimum(step * self.share_of_step, math.pi / 2)
+
+        # A t distribution is a normal one whose variance is random. Draw that, given `old`.
+        df = TAILS + n_directions
+        old_distance = TAILS + (old**2).sum(axis=1)
+        sd = np.sqrt(old_distance / rng.chisquare(df, n_chains))
+        new = np.cos(angle) * old + np.sin(angle) * rng.normal(0, sd[:, None], old.shape)
+
+        new_distance = TAILS + (new**2).sum(axis=1)
+        log_ratio = df / 2 * np.log(new_distance / old_distance)
+        return self.centre + new @ self.from_directions, log_ratio
+
+    def _tune(self, acceptance: float) -> None:
+        """Steer towards the target acceptance rate, ever more gently (Robbins & Monro, 1951)."""
+        self.uses += 1
+        error = acceptance - TARGET_ACCEPTANCE
+        gain = ADAPTATION_GAIN / math.sqrt(self.uses)
+        self.step = min(self.step * math.exp(gain * error), LARGEST_STEP)
+
+
+def _second_moment(x: np.ndarray) -> np.ndarray:
+    """Give the mean outer product of draws x chains x coordinates, shrunk towards its diagonal."""
+    rows = np.concatenate(x)
+    moment = rows.T @ rows / len(rows)
+    shrinkage = len(moment) / (len(moment) + len(rows))  # Many coordinates need many draws.
+    return (1 - shrinkage) * moment + shrinkage * np.diag(moment.diagonal())

@@ -1,0 +1,182 @@
+"""Sample a population and its people, on sixteen Markov chains at once.
+
+Each iteration makes these moves in turn. Every one leaves the posterior unchanged.
+
+1. `update_population` changes the population, with people held still.
+2. `Jump` changes people, with the population held still.
+3. `Carry` changes the effects and the spreads, and people with them.
+4. `Carry` changes the correlations, and people with them.
+5. `redraw` seeks other solutions for the people on whom the chains agree least.
+
+Proposals are fitted to the earlier draws of all chains between rounds, each longer than the last.
+So adaptation is ever rarer, as in Chimisov, Łatuszyński & Roberts (2018).
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from pcutils.models.compiler.lanes import WIDTH
+from pcutils.models.population.carrying import Carry
+from pcutils.models.population.convergence import rough_r_hat
+from pcutils.models.population.coordinates import Correlations, EffectsAndSpreads
+from pcutils.models.population.distribution import Draws, Population, Structure
+from pcutils.models.population.frames import Frames
+from pcutils.models.population.gibbs import update_population
+from pcutils.models.population.jumping import Jump, redraw
+from pcutils.models.population.metropolis import Scorer, State
+from pcutils.models.population.mixtures import fit_mixtures
+from pcutils.models.population.surrogates import fit_surrogates, n_terms
+
+#: The compiled learner scores this many sets of parameters in the time of about two.
+N_CHAINS = WIDTH
+#: Chains start from effects that are spread this widely, as a share of their prior SDs.
+START_SPREAD = 0.3
+#: The redraws that take people from a random start to where their likelihood is high.
+N_START = 20
+#: The iterations in the first round, and in the draws from which its proposals are fitted.
+FIRST_ROUND = 10
+#: Each round brings the number of iterations up by this factor.
+GROWTH = 1.3
+#: This share of all iterations so far is warm-up, and is dropped.
+WARM_UP = 1 / 3
+#: Draws are thinned to at most this many in each chain, which bounds the memory of a long fit.
+MOST_DRAWS = 500
+#: A person's mixture is fitted to this many draws from each chain.
+DRAWS_FOR_MIXTURES = 50
+#: A surrogate is fitted to this many points for each of its terms.
+POINTS_PER_TERM = 10
+#: The share of people who are redrawn in each iteration.
+REDRAWN_SHARE = 1 / 8
+
+
+class Run(NamedTuple):
+    """The chains so far. This is all that is needed to go on."""
+
+    draws: Draws  # since warm-up
+    iterations: np.ndarray  # the iteration of each draw
+    n_iterations: int
+
+
+class Sampler:
+    """The chains, and the moves with their proposals.
+
+    Parameters
+    ----------
+    structure : Structure
+    scorer : Scorer
+    seed : int
+    run : Run, optional
+        Where to go on from. By default the chains start afresh.
+    """
+
+    def __init__(
+        self, structure: Structure, scorer: Scorer, seed: int, run: Run | None = None
+    ) -> None:
+        self.structure = structure
+        self.scorer = scorer
+        self.everyone = np.arange(structure.n_people)
+        self.score = scorer(self.everyone)
+        self.rng = np.random.default_rng([seed, run.n_iterations if run else 0])
+        self.run = run or self._start()
+
+        *population, people = (field[-1].astype(float) for field in self.run.draws)
+        self.state = State(Population(*population), people, self.score(people))
+        self.jump: Jump | None = None
+        self.carries = {"effects": Carry(EffectsAndSpreads(structure))}
+        if structure.size > 1:
+            self.carries["correlations"] = Carry(Correlations(structure))
+
+    def _start(self) -> Run:
+        """Give some first draws, by the moves that need no earlier ones."""
+        structure, rng = self.structure, self.rng
+        noise = rng.normal(0, START_SPREAD, (N_CHAINS, len(structure.effect_sd)))
+        population = Population(
+            effects=structure.effect_mean + structure.effect_sd * noise,
+            spreads=np.ones((N_CHAINS, structure.spread_of.max() + 1)),
+            correlations=np.tile(np.eye(structure.size), (N_CHAINS, 1, 1)),
+        )
+        people = structure.draw_people(population, rng)
+        state = State(population, people, self.score(people))
+        for _ in range(N_START):
+            redraw(state, structure, self.everyone, self.score, rng)
+
+        kept = []
+        for _ in range(FIRST_ROUND):
+            redraw(state, structure, self.everyone, self.score, rng)
+            state.population = update_population(structure, state.population, state.people, rng)
+            kept.append(_as_draws(state))
+        return Run(_joined(kept), np.arange(-FIRST_ROUND, 0), 0)
+
+    def rounds(self, limit: int, tick: Callable[[], object] = lambda: None) -> Iterator[Run]:
+        """Go on until there have been `limit` iterations, and yield the run after each round."""
+        while self.run.n_iterations < limit:
+            draws, iterations, start = self.run
+            stop = min(max(start + FIRST_ROUND, int(GROWTH * start)), limit)
+            self.adapt(draws)
+
+            stride = _stride(stop)
+            still_kept = (iterations >= WARM_UP * stop) & (iterations % stride == 0)
+            kept = [draws.take(still_kept)]
+            numbers = iterations[still_kept].tolist()
+            for iteration in range(start, stop):
+                self.iterate()
+                tick()
+                if iteration >= WARM_UP * stop and iteration % stride == 0:
+                    kept.append(_as_draws(self.state))
+                    numbers.append(iteration)
+            self.run = Run(_joined(kept), np.array(numbers), stop)
+            yield self.run
+
+    def iterate(self) -> None:
+        """Make each move once."""
+        state, structure, rng = self.state, self.structure, self.rng
+        assert self.jump, "adapt comes first"
+        state.population = update_population(structure, state.population, state.people, rng)
+        frames = Frames.of(structure, state.population, self.surrogates)
+        self.jump(state, frames, rng)
+        for carry in self.carries.values():
+            frames = carry(state, frames, self.surrogates, self.score, rng)
+        redraw(state, structure, self.disputed, self.score_disputed, rng)
+
+    def adapt(self, earlier: Draws) -> None:
+        """Fit every proposal to earlier draws."""
+        for carry in self.carries.values():
+            carry.adapt(earlier.population)
+
+        some = earlier.take(self.rng.permutation(len(earlier.people))[:DRAWS_FOR_MIXTURES])
+        people = some.people.astype(float)
+        few = people[: math.ceil(POINTS_PER_TERM * n_terms(self.structure.size) / N_CHAINS)]
+        log_likelihood = np.concatenate([self.score(draw) for draw in few])
+        self.surrogates = fit_surrogates(np.concatenate(few).swapaxes(0, 1), log_likelihood.T)
+
+        standard = []
+        for draw, *population in zip(people, *some.population, strict=True):
+            frames = Frames.of(self.structure, Population(*population), self.surrogates)
+            standard.append(frames.standardise(draw)[0])
+        mixtures = fit_mixtures(np.concatenate(standard).swapaxes(0, 1))
+        tries = self.jump.tries_needed() if self.jump else np.ones_like(self.everyone)
+        self.jump = Jump(mixtures, tries, self.scorer)
+
+        disagreement = rough_r_hat(earlier.people).max(axis=1)
+        n_disputed = math.ceil(REDRAWN_SHARE * len(disagreement))
+        self.disputed = np.argsort(disagreement, kind="stable")[-n_disputed:]
+        self.score_disputed = self.scorer(self.disputed)
+
+
+def _stride(n_iterations: int) -> int:
+    """Give the gap between kept draws. It only ever doubles, so the earlier ones stay in step."""
+    excess = (1 - WARM_UP) * n_iterations / MOST_DRAWS
+    return 2 ** max(math.ceil(math.log2(excess)), 0)
+
+
+def _as_draws(state: State) -> Draws:
+    """Copy the state as one draw. People take most of the memory, so they get single precision."""
+    population = (field[None].copy() for field in state.population)
+    return Draws(*population, people=state.people[None].astype(np.float32))
+
+
+def _joined(parts: list[Draws]) -> Draws:
+    return Draws(*map(np.concatenate, zip(*parts, strict=True)))
