@@ -45,6 +45,7 @@ parts:
       - file: book/calibration
       - file: book/models
       - file: book/populations
+      - file: notebooks/within_people
       - file: book/checking
       - file: book/api
       - file: book/glossary

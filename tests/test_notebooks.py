@@ -26,6 +26,7 @@ def prose(chapter):
 
 def assert_same_but_for_rounding(text, old):
     """Processors can differ in the last bit, which can move a decimal's last digit."""
+    text, old = (re.sub(r"(?s)We\s+used\s+pcutils.*", "", each) for each in (text, old))  # versions
     new_parts, old_parts = (re.split(r"(\d+\.\d+)", each) for each in (text, old))
     assert new_parts[::2] == old_parts[::2], text
     for new, was in zip(new_parts[1::2], old_parts[1::2], strict=True):

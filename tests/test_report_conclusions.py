@@ -1,14 +1,11 @@
 """What the report says in words about the models."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 import pytest
 
-from pcutils import compare, fit_population
+from pcutils import compare
 from pcutils.report.conclusions import fit_verdict, winner
-from tests.learners import learners
 
 
 def fits(leads, at_bound=""):
@@ -46,12 +43,3 @@ def test_the_check_reaches_a_conclusion(n_outside, words):
     table = pd.DataFrame({"measure": ["repetition"] * 10 + ["reward"] * 10})
     table = table.assign(model="rl", data=1, simulated=0, outside=table.index < n_outside)
     assert pd.Series([fit_verdict(table)]).str.contains(words).item()
-
-
-def test_a_fit_that_did_not_converge_names_the_standard_that_it_missed():
-    fit = fit_population(learners(n_people=8), "rl")
-    assert fit.shortfall == ""
-    few_draws = replace(fit, converged=False, spread=fit.spread.assign(r_hat=1.04, ess=250.0))
-    assert few_draws.shortfall.startswith("the effective sample size is 250 for the spread of")
-    apart = replace(few_draws, participants=fit.participants.assign(r_hat=1.2))
-    assert apart.shortfall.startswith("R-hat reaches 1.200 for a participant's")

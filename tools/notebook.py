@@ -40,8 +40,8 @@ def code(notebook: NotebookNode) -> str:
 
 
 def needs_data(notebook: NotebookNode) -> bool:
-    """Tell whether a chapter calls a loader of the authors' data; all are named ``load_*``."""
-    return re.search(r"\bload_\w+\(", code(notebook)) is not None
+    """Tell whether a chapter calls a loader of the authors' data: any ``load_*`` but a fit's."""
+    return re.search(r"\bload_(?!population\b)\w+\(", code(notebook)) is not None
 
 
 def printed(cell: NotebookNode) -> list[str]:

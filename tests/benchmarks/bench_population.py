@@ -1,101 +1,104 @@
-"""`fit_population` against NumPyro's NUTS, with the same model, priors and simulated data."""
+"""`fit_population` against two kinds of NUTS, with the same model, priors and real trials.
 
+Each sampler runs in a process of its own, so that its peak memory is its own.
+"""
+
+import resource
 import time
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 
-import jax
-import jax.numpy as jnp
 import numpy as np
-import numpyro
-import numpyro.distributions as dist
-from numpyro.infer import NUTS
 
-from pcutils import fit_population
-from pcutils.models.hierarchy import diagnose
-from tests.calibration.population import people, play
+from pcutils import fit_population, load_collins2014
+from pcutils.models.population.convergence import Watched, diagnose
+from pcutils.models.population.link import place
 
-PEOPLE, BLOCKS, TRIALS = 50, 6, 100
-CHAINS, WARM_UP, DRAWS = 4, 300, 700
-LOW, HIGH, SKEW = np.array([[0.1, 0], [30, 1], [4, 5]])  # of beta and alpha
+#: The warm-up and the draws of each NUTS chain. These keep the whole benchmark to a quarter hour.
+LENGTHS = {
+    ("nutpie", "rl"): (300, 700),
+    ("numpyro", "rl"): (300, 700),
+    ("nutpie", "rlwm_free"): (300, 700),
+    ("numpyro", "rlwm_free"): (200, 300),
+}
+#: Two means may differ by this many Monte Carlo standard errors, among some hundreds of means.
+MOST_ERRORS = 4.5
 
 
-def natural(z):
-    return LOW + (HIGH - LOW) * jnp.expm1(SKEW * jax.nn.sigmoid(z)) / np.expm1(SKEW)
+def a_third():
+    return load_collins2014().query("participant % 3 == 1")
 
 
-def model_of(trials):
-    """Write the model in JAX: one scan over trials, with all people and blocks side by side."""
-    state, action, reward = (
-        trials[name].to_numpy().reshape(-1, TRIALS).T for name in ("state", "action", "reward")
+def peak_megabytes():
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+
+
+def theirs(sampler, model):
+    from tests.benchmarks import nuts
+
+    run = getattr(nuts, f"with_{sampler}")
+    return *run(a_third(), model, *LENGTHS[sampler, model]), peak_megabytes()
+
+
+def ours(model, seed, n_jobs):
+    trials = a_third()
+    fit_population(trials.query("participant < 15"), "rl", progress=False)  # loads compiled code
+    cpu, elapsed = time.process_time(), time.perf_counter()
+    fit = fit_population(trials, model, seed=seed, n_jobs=n_jobs, progress=False)
+    cpu, elapsed = time.process_time() - cpu, time.perf_counter() - elapsed
+    assert fit.converged
+
+    effects, spreads, correlations, people = fit._run.draws
+    pairs = correlations[..., *np.triu_indices(effects.shape[2], 1)]
+    places = place(people).reshape(*people.shape[:2], -1)
+    return np.concatenate([effects, spreads, pairs, places], axis=2), cpu, elapsed, peak_megabytes()
+
+
+def alone(function, *arguments):
+    with ProcessPoolExecutor(1, get_context("spawn")) as process:
+        return process.submit(function, *arguments).result()
+
+
+def report(label, draws, cpu, elapsed, megabytes):
+    """Print a row, and return the least effective sample size per CPU second."""
+    least = diagnose(Watched(range(draws.shape[2]), draws)).ess.min()
+    print(
+        f"  {label}: least ESS {least:.0f}, {cpu:.1f} CPU s, {elapsed:.1f} s elapsed, "
+        f"{megabytes:.0f} MB, {least / cpu:.3g} ESS per CPU s",
+        flush=True,
     )
-    data = [jax.nn.one_hot(codes, 3, axis=1) for codes in (state, action)] + [1.0 * reward]
-
-    def model():
-        mean = numpyro.sample("mean", dist.Normal(0, 2).expand([2]))
-        spread = numpyro.sample("spread", dist.HalfNormal(1).expand([2]))
-        z = numpyro.sample("z", dist.Normal(mean, spread).expand([PEOPLE, 2]))
-        beta, alpha = natural(z).repeat(BLOCKS, axis=0).T
-
-        def step(q, trial):
-            shown, chosen, r = trial
-            values = (q * shown[:, None]).sum(axis=0)
-            value = (values * chosen).sum(axis=0)
-            score = beta * value - jnp.log(jnp.exp(beta * values).sum(axis=0))
-            return q + shown[:, None] * chosen * alpha * (r - value), score
-
-        scores = jax.lax.scan(step, jnp.zeros((3, 3, len(beta))), data)[1]
-        numpyro.factor("choices", scores.sum())
-
-    return model
+    return least / cpu
 
 
-def nuts(trials):
-    """Return draws x chains x quantities, and the CPU seconds after compilation."""
-    kernel = NUTS(model_of(trials))
-    starts = [kernel.init(jax.random.PRNGKey(c), WARM_UP, None, (), {}) for c in range(CHAINS)]
-
-    def step(state, _):
-        state = kernel.sample(state, (), {})
-        return state, state.z
-
-    run = jax.jit(lambda state: jax.lax.scan(step, state, length=WARM_UP + DRAWS)[1])
-    run, start = run.lower(starts[0]).compile(), time.process_time()
-    chains = [jax.block_until_ready(run(state)) for state in starts]
-    seconds = time.process_time() - start
-    columns = [
-        np.hstack([c["mean"], np.exp(c["spread"]), natural(c["z"]).reshape(-1, 2 * PEOPLE)])
-        for c in chains
-    ]
-    return np.stack(columns, axis=1)[WARM_UP:], seconds
-
-
-def ours(trials, seed):
-    start = time.process_time()
-    posterior = fit_population(trials, "rl", seed=seed, progress=False).draws["posterior"]
-    seconds = time.process_time() - start
-    parts = [posterior[name].values for name in ("link_population", "link_spread", "participants")]
-    columns = [part.reshape(*part.shape[:2], -1) for part in parts]
-    return np.concatenate(columns, axis=2).swapaxes(0, 1), seconds
-
-
-def report(label, draws, seconds):
-    least = diagnose(draws)[1].min()
-    print(f"  {label}: least ESS {least:.0f} in {seconds:.2f} s, {least / seconds:.1f} a second")
-    return least / seconds
+def compare(first, second):
+    """Check that two sets of draws agree, in each mean and each SD."""
+    means, sds, errors = [], [], []
+    for draws in (first, second):
+        ess = diagnose(Watched(range(draws.shape[2]), draws, of_people=True)).ess
+        means.append(draws.mean(axis=(0, 1)))
+        sds.append(draws.std(axis=(0, 1)))
+        errors.append(sds[-1] / np.sqrt(ess))
+    apart = np.abs(means[0] - means[1])
+    in_errors = apart / np.hypot(*errors)
+    low, high = np.quantile(sds[0] / sds[1], [0.05, 0.95])
+    print(
+        f"    {len(apart)} means differ by at most {(apart / sds[0]).max():.2f} posterior SD, or "
+        f"{in_errors.max():.1f} standard errors; 90% of SD ratios are {low:.2f} to {high:.2f}"
+    )
+    assert in_errors.max() < MOST_ERRORS
 
 
 def main():
-    rng = np.random.default_rng(0)
-    trials = play(rng, people(rng, "rl", PEOPLE, 1), BLOCKS, TRIALS)
-    print(f"A population fit of rl to {PEOPLE} people x {BLOCKS * TRIALS} trials")
-    theirs, seconds = nuts(trials)
-    baseline = report("NUTS", theirs, seconds)
-    ours(trials, 0)  # compiles
-    for seed in range(3):
-        draws, seconds = ours(trials, seed)
-        rate = report(f"fit_population, seed {seed}", draws, seconds)
-        apart = np.abs(draws.mean(axis=(0, 1)) - theirs.mean(axis=(0, 1))) / theirs.std(axis=(0, 1))
-        print(f"    {rate / baseline:.0f}x; means differ by at most {apart.max():.2f} posterior SD")
-        assert apart.max() < 0.2
+    for model in ("rl", "rlwm_free"):
+        print(f"A population fit of {model} to a third of Collins et al. (2014)")
+        peers = {name: alone(theirs, name, model) for name in ("nutpie", "numpyro")}
+        fastest = max(report(name, *result) for name, result in peers.items())
+        for seed, n_jobs in [(0, 1), (1, 1), (2, 1), (0, -1)]:
+            result = alone(ours, model, seed, n_jobs)
+            rate = report(f"fit_population, seed {seed}, n_jobs {n_jobs}", *result)
+            print(f"    {rate / fastest:.0f} times the faster peer")
+            for draws, *_ in peers.values():
+                compare(result[0], draws)
 
 
 if __name__ == "__main__":

@@ -39,7 +39,7 @@ class Columns(NamedTuple):
 
 def is_indicator(values: pd.Series | pd.DataFrame | np.ndarray) -> np.ndarray:
     """Say which columns hold nothing but 0 and 1."""
-    return np.isin(values, (0, 1)).all(axis=0)
+    return np.asarray(np.isin(values, (0, 1)).all(axis=0))
 
 
 def is_quantity(values: pd.Series) -> bool:

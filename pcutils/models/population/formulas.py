@@ -74,7 +74,7 @@ def _columns_in(factor: str, available: Collection[Any]) -> list[str]:
     names = [node.id for node in nodes if isinstance(node, ast.Name) and node not in functions]
     for node in nodes:
         if isinstance(node, ast.Call) and ast.unparse(node.func) == "Q":
-            names += [text.value for text in node.args if isinstance(text, ast.Constant)]
+            names += [str(text.value) for text in node.args if isinstance(text, ast.Constant)]
     return [name for name in dict.fromkeys(names) if name in available]
 
 

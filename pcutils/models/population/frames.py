@@ -55,10 +55,10 @@ class Frames(NamedTuple):
 
     def replaced(self, chains: np.ndarray, other: "Frames") -> "Frames":
         """Take the frames of a mask of the chains from `other`."""
-        fields = [
-            np.where(chains, new, old) for new, old in zip(other[:-1], self[:-1], strict=True)
-        ]
-        return self._make([*fields, self.group])
+        fields = {}
+        for name in ("centre", "root", "log_scale", "means", "precisions"):
+            fields[name] = np.where(chains, getattr(other, name), getattr(self, name))
+        return self._replace(**fields)
 
     def standardise(self, people: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Map chains x people x coefficients into the frames.

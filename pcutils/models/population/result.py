@@ -1,5 +1,6 @@
 """What a population fit holds."""
 
+import warnings
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.metadata import version
@@ -93,7 +94,9 @@ class PopulationFit:
         from xarray import DataTree
 
         if find_spec("arviz") and version("arviz").startswith("0."):
-            from arviz import InferenceData
+            # On import, it announces its next version even to someone who only wants the arrays.
+            with warnings.catch_warnings(action="ignore", category=FutureWarning):
+                from arviz import InferenceData
 
             return InferenceData(posterior=self._posterior)
         return DataTree.from_dict({"posterior": self._posterior})

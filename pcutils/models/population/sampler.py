@@ -174,8 +174,8 @@ def _stride(n_iterations: int) -> int:
 
 def _as_draws(state: State) -> Draws:
     """Copy the state as one draw. People take most of the memory, so they get single precision."""
-    population = (field[None].copy() for field in state.population)
-    return Draws(*population, people=state.people[None].astype(np.float32))
+    effects, spreads, correlations = (field[None].copy() for field in state.population)
+    return Draws(effects, spreads, correlations, state.people[None].astype(np.float32))
 
 
 def _joined(parts: list[Draws]) -> Draws:

@@ -11,7 +11,7 @@ from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, Final
 
 import numpy as np
 import pandas as pd
@@ -20,7 +20,7 @@ from pcutils.models.population.distribution import Draws
 from pcutils.models.population.sampler import Run
 
 FORMAT = 1
-ENGINE = "h5netcdf"
+ENGINE: Final = "h5netcdf"
 TABLES = ("population", "expected", "spread", "correlations", "participants", "_people")
 PLAIN_FIELDS = ("shortfall", "methods", "_fingerprint")
 #: The dimensions of each of the sampler's arrays, after the chain and the draw.

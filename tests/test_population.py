@@ -1,6 +1,10 @@
-"""Population fits, against exact posteriors and against learners simulated without the library."""
+"""Population fits, against learners simulated without the library."""
+
+import re
+from importlib.metadata import version
 
 import arviz_stats
+import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,10 +13,10 @@ from scipy.special import logsumexp
 
 import pcutils
 from pcutils import compare_populations, fit_population
-from pcutils.models import BETA, MODELS, Parameter, evaluate, hierarchy, sampler
-from pcutils.models.predictors import design_matrix
+from pcutils.models import BETA, MODELS, Parameter, evaluate
+from pcutils.models.population import scoring
 from pcutils.models.reading import learning_trials
-from tests.calibration.population import people, play
+from tests.calibration._learners import people, play
 from tests.test_models_learners import ordinary
 
 RL = MODELS["rl"]
@@ -38,31 +42,6 @@ def fitted(trials):
     return fit_population(trials, "rl", "~ group + age")
 
 
-def test_the_sampler_matches_quadrature_when_people_have_two_modes():
-    """Each likelihood is a mixture of normals, so people can be integrated out exactly."""
-    rng, n = np.random.default_rng(0), 8
-    modes = np.linspace(-3, 3, n)[:, None] + np.array([0, 2.0])
-    width = rng.uniform(0.2, 1.5, (n, 1))
-
-    def score(z, who):  # The second parameter has no effect, and so keeps its prior.
-        distance = (z[..., :1] - modes[who, None]) / width[who, None]
-        return np.logaddexp.reduce(-(distance**2) / 2, axis=2)
-
-    prior = np.array([[[0.0, 1.0]], [[2.0, 0.5]]])
-    *_, (_, chains) = sampler.Sampler(score, np.ones((n, 1)), prior, rng).rounds(600)
-    mean, sd = np.meshgrid(np.linspace(-5, 6, 200), np.linspace(0.01, 5, 250))
-    density = stats.norm.pdf(mean, 0, 2) * stats.norm.pdf(sd)
-    for own, w in zip(modes, width, strict=True):
-        density *= sum(stats.norm.pdf(mode, mean, np.hypot(sd, w)) for mode in own)
-    for draws, grid in ((chains.effects[..., 0, 0], mean), (chains.spread[..., 0], sd)):
-        exact = np.average(grid, weights=density)
-        spread = np.average((grid - exact) ** 2, weights=density) ** 0.5
-        assert draws.mean() == pytest.approx(exact, abs=0.07 * spread)
-        assert draws.std() == pytest.approx(spread, rel=0.05)
-    assert stats.kstest(chains.effects[..., 0, 1].ravel(), stats.norm(1, 0.5).cdf).statistic < 0.03
-    assert stats.kstest(chains.spread[..., 1].ravel(), stats.halfnorm.cdf).statistic < 0.03
-
-
 def test_terms_are_a_typical_person_and_differences_in_own_units(cohort, fitted):
     table, truth = fitted.population.set_index(["parameter", "term"]), cohort[1]
     assert fitted.converged
@@ -70,8 +49,8 @@ def test_terms_are_a_typical_person_and_differences_in_own_units(cohort, fitted)
     for term, value in {"Intercept": 5, "group[T.b]": 7.5, "age": 0}.items():
         assert table.loc[("beta", term), "low"] < value < table.loc[("beta", term), "high"]
     assert table.loc[("beta", "group[T.b]"), "low"] > 0
-    spread = fitted.spread.set_index("parameter").loc["alpha"]
-    assert spread["low"] < truth["alpha"].std() < spread["high"]
+    spread = fitted.spread.set_index(["parameter", "group"]).loc["alpha", "a"]
+    assert spread["low"] < truth["alpha"][::2].std() < spread["high"]
 
 
 def test_people_are_recovered_better_than_alone(cohort, fitted):
@@ -86,10 +65,38 @@ def test_people_are_recovered_better_than_alone(cohort, fitted):
     )
 
 
+@pytest.mark.filterwarnings("ignore::FutureWarning", "ignore:Passing a dict")  # ArviZ's own
 def test_arviz_reads_the_draws(fitted):
-    r_hat = arviz_stats.rhat(fitted.draws, var_names=["link_population"])["link_population"]
-    np.testing.assert_allclose(r_hat.values.ravel(), fitted.population["r_hat"])
-    assert len(arviz_stats.summary(fitted.draws, var_names=["population"])) == 6
+    import arviz
+
+    r_hat = arviz_stats.rhat(fitted.draws["posterior"], var_names=["link_population"])
+    np.testing.assert_allclose(r_hat["link_population"].values.ravel(), fitted.population["r_hat"])
+    for summary in (arviz.summary, arviz_stats.summary):
+        assert len(summary(fitted.draws, var_names=["population"])) == 6
+    for plot in (arviz.plot_trace, arviz.plot_forest):
+        assert plot(fitted.draws, var_names=["population", "spread", "correlations"]) is not None
+    plt.close("all")
+
+
+def test_the_methods_paragraph_says_what_was_done(fitted):
+    largest = max(table["r_hat"].max() for table in (fitted.spread, fitted.participants))
+    stated = float(re.search(r"R-hat was at most ([\d.]+),", fitted.methods)[1])
+    assert largest <= stated <= 1.05
+    for words in (
+        "model rl hierarchically to the choices of 16 participants (3,840 trials)",
+        "beta and alpha followed the formula ~ group + age",
+        "Groups had their own SDs",
+        f"for {fitted.n_iterations:,} iterations (seed 0)",
+        f"pcutils {version('pcutils')}",
+    ):
+        assert words in fitted.methods
+
+
+def test_the_draws_are_the_same_on_any_number_of_cores(trials, monkeypatch):
+    monkeypatch.setattr(scoring, "TRIALS_PER_THREAD", 100)
+    with pytest.warns(UserWarning, match="did not converge"):
+        one, three = (fit_population(trials, "rl", max_iterations=30, n_jobs=n) for n in (1, 3))
+    assert one._posterior.identical(three._posterior)
 
 
 def test_estimates_and_draws_serve_as_fits(trials, fitted):
@@ -104,7 +111,7 @@ def test_text_and_units_make_no_difference(trials):
     texts = trials.assign(age=trials["age"] * 1024 + 7).astype(str)
     with pytest.warns(UserWarning, match="did not converge"):
         years, days = (
-            fit_population(table, "rl", "~ group * age", max_iterations=10).draws["posterior"]
+            fit_population(table, "rl", "~ group * age", max_iterations=10)._posterior
             for table in (trials, texts)
         )
     np.testing.assert_allclose(days["participants"], years["participants"], rtol=1e-3)
@@ -113,23 +120,40 @@ def test_text_and_units_make_no_difference(trials):
 
 
 def test_an_unconverged_fit_gives_no_estimates(trials):
-    with pytest.warns(UserWarning, match="Raise max_iterations"):
+    with pytest.warns(UserWarning, match="R-hat reaches .* resume="):
         fit = fit_population(trials, "rl", max_iterations=12)
     assert not fit.converged and "NOT CONVERGED" in repr(fit)
-    for table in (fit.population, fit.spread, fit.participants):
+    for table in (fit.population, fit.spread, fit.correlations, fit.participants):
         assert table[ENDS].isna().all(axis=None) and table["r_hat"].notna().all()
+    assert fit.expected[ENDS].isna().all(axis=None) and "did NOT converge" in fit.methods
     with pytest.raises(ValueError, match="did not converge"):
         fit.sample(1)
-    with pytest.warns(UserWarning, match="no score"):
+    with pytest.warns(
+        UserWarning, match="^rl has no score, because it did not converge without fold"
+    ):
         ranking = compare_populations(trials, "rl", folds=2, max_iterations=12).ranking
     assert not ranking["converged"].item() and np.isnan(ranking["held_out"].item())
+    assert "R-hat reaches" in ranking["shortfall"].item()
 
 
-def test_one_stuck_person_is_enough_to_fail():
-    draws = np.random.default_rng(0).normal(size=(200, 16, 5))
-    assert hierarchy.passes(hierarchy.diagnose(draws, ranked=False), hierarchy.PERSON)
-    draws[:, 0, 3] += 3
-    assert not hierarchy.passes(hierarchy.diagnose(draws, ranked=False), hierarchy.PERSON)
+def test_a_fit_that_stopped_short_goes_on_from_there(trials, fitted, tmp_path):
+    with pytest.warns(UserWarning, match="in 60 iterations"):
+        fit_population(trials, "rl", "~ group + age", max_iterations=60).save(tmp_path / "short.nc")
+    short = pcutils.load_population(tmp_path / "short.nc")
+    with pytest.warns(UserWarning, match="in 70 iterations"):
+        longer = fit_population(trials, "rl", "~ group + age", resume=short, max_iterations=10)
+    np.testing.assert_array_equal(longer._run.draws.people[-11], short._run.draws.people[-1])
+
+    done = fit_population(trials, "rl", "~ group + age", resume=longer)
+    width = fitted.population["high"] - fitted.population["low"]
+    assert ((done.population["estimate"] - fitted.population["estimate"]).abs() < width / 20).all()
+    for other in [
+        (trials, "rl", "~ group"),
+        (trials, RL.but(beta=(0.1, 20)), "~ group + age"),
+        (trials.iloc[1:], "rl", "~ group + age"),
+    ]:
+        with pytest.raises(ValueError, match="other trials, another model or other predictors"):
+            fit_population(*other, resume=short)
 
 
 def test_a_parameter_that_the_data_ignore_keeps_its_own_prior(trials):
@@ -146,40 +170,8 @@ def test_splits_lapses_and_bounds_from_columns(trials):
     fit = fit_population(trials, model)
     assert fit.spread["parameter"].tolist() == ["beta", "alpha_0", "alpha_1", "lapse"]
     assert len(fit.participants) == 16 * 4 - 1 and np.isnan(fit.parameters["alpha_1"][0])
-    assert (fit.draws["posterior"]["participants"][..., 0] < trials["top"].max()).all()
+    assert (fit._posterior["participants"][..., 0] < trials["top"].max()).all()
     assert np.isfinite(evaluate(trials, model, fit.parameters)["log_likelihood"]).all()
-
-
-@pytest.mark.parametrize(
-    ("change", "formula", "message"),
-    [
-        ({}, "~ task", "varies within a participant"),
-        ({}, "~ height", "height.*The columns are"),
-        ({}, "beta ~ group", "apply to every parameter"),
-        ({}, "~ 0 + group", "keep their intercept"),
-        ({"age": lambda t: t["age"].where(t["participant"] > 0)}, "~ age", "'age' is empty"),
-        (
-            {"age": lambda t: t["age"].astype(str).where(t["participant"] > 0, "?")},
-            "~ age",
-            "mixes",
-        ),
-        ({"months": lambda t: 12 * t["age"]}, "~ age + months", "months.*collinear"),
-        ({"site": "a"}, "~ site", "differ between people"),
-        ({"dose": 0.3}, "~ dose", "same for all"),
-        ({"participant": 1, "block": lambda t: t.index // 60}, None, "more participants than 1"),
-    ],
-)
-def test_bad_predictors_are_refused(trials, change, formula, message):
-    with pytest.raises(ValueError, match=message):
-        fit_population(trials.assign(**change), "rl", formula)
-
-
-def test_predictors_follow_the_order_of_participants(trials):
-    shuffled = trials.sort_values(["age", "participant"], kind="stable").astype(str)
-    design = design_matrix(learning_trials(shuffled), "~ C(group) + np.log(age)")
-    own = shuffled.drop_duplicates("participant")
-    logs = np.log(own["age"].astype(int))
-    np.testing.assert_allclose(design.iloc[:, 1:], np.c_[own["group"] == "b", logs - logs.mean()])
 
 
 def test_left_out_scores_are_those_of_a_fit_to_the_other_blocks(trials):

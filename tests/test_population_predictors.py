@@ -1,0 +1,204 @@
+"""What the predictors of a population fit mean, on simulated learners."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import pcutils
+from pcutils import fit_population
+from pcutils.models import CHOICE, MODELS, evaluate, trace
+from pcutils.models.population.hierarchy import Hierarchy
+from pcutils.models.reading import learning_trials
+from tests.calibration._learners import covered, people, play, two_sessions
+
+RL = MODELS["rl"].but(response=CHOICE)
+AGES = np.linspace(10, 40, 16)
+
+
+@pytest.fixture(scope="module")
+def trials():
+    """Sixteen people in two groups play two blocks under each dose. The drug doubles beta."""
+    rng = np.random.default_rng(2)
+    truth = people(rng, "rl", 16, 1)
+    trials = two_sessions(rng, truth | {"beta": truth["beta"] / 2}, truth, 2)
+    trials["age"] = AGES[trials["participant"]]
+    trials["symptoms"] = (trials["participant"] ** 2).where(trials["group"] == "b")
+    return trials.assign(load=trials["block"] % 2 * (1 + trials["participant"]))
+
+
+@pytest.fixture(scope="module")
+def paired(trials):
+    return fit_population(trials, "rl", {"beta": "~ dose"})
+
+
+def regression_of(trials, formula):
+    return Hierarchy(learning_trials(trials), RL, formula).members[0].regression
+
+
+def test_a_predictor_within_people_pairs_each_with_themselves(paired):
+    rows = paired.population.set_index(["parameter", "term"]).T
+    assert list(rows) == [
+        ("beta", "Intercept"),
+        ("beta", "dose[T.with drug]"),
+        ("alpha", "Intercept"),
+    ]
+    effect = rows["beta", "dose[T.with drug]"]
+    assert covered(effect, 2.5) and effect["low"] > 1
+    assert paired.spread["term"].tolist() == ["Intercept", "dose[T.with drug]", "Intercept"]
+    assert paired.correlations["second"].tolist() == ["beta:dose[T.with drug]", "alpha", "alpha"]
+    names = ["beta_placebo", "beta_with drug", "alpha"]
+    assert paired.participants["parameter"].tolist() == names * 16
+
+
+def test_the_expected_values_agree_with_the_terms(paired):
+    placebo, drug, alpha = paired.expected["estimate"]
+    intercept, effect, same_alpha = paired.population["estimate"]
+    assert paired.expected["dose"].tolist()[:2] == ["placebo", "with drug"]
+    assert [placebo, alpha] == pytest.approx([intercept, same_alpha])
+    assert drug == pytest.approx(intercept + effect, rel=0.03)
+
+
+def test_each_block_is_played_with_its_own_value(trials, paired, tmp_path):
+    paired.parameters.to_csv(tmp_path / "fits.csv", index=False)
+    for fits in (paired, pd.read_csv(tmp_path / "fits.csv")):
+        beta = trace(trials, "rl", fits)["beta"].groupby([trials["dose"], trials["participant"]])
+        np.testing.assert_allclose(beta.first()["with drug"], paired.parameters["beta_with drug"])
+    check = pcutils.check_fit(trials, "rl", paired, conditions="dose", n_simulations=20).table
+    placebo, drug = check.query("measure == 'reward'")["simulated"]
+    assert drug > placebo + 0.05
+    assert len(pcutils.simulate("rl", trials.assign(q1=0.2, q2=0.8), paired)) == len(trials)
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "~ group * dose",
+        "~ age * dose + load",
+        "~ dose + group:dose",
+        "~ C(block) * group",
+        "~ I(age * load)",
+        "~ bs(age, df=3) + np.log(1 + load)",
+    ],
+)
+def test_people_and_their_conditions_add_up_to_the_design(trials, formula):
+    """Also for someone who missed a session."""
+    trials = trials.query("participant > 0 or dose == 'placebo'")
+    hierarchy = Hierarchy(learning_trials(trials), RL.but(alpha=0.3), formula)
+    (member,) = hierarchy.members
+    effects = np.random.default_rng(0).normal(size=(1, member.effects.stop))
+    values = hierarchy.link(hierarchy.values(hierarchy.structure.means(effects)))[0]
+    wide = hierarchy.coding.assign(**dict(zip(hierarchy.names, values.T, strict=True)))
+
+    played = trace(trials, RL.but(alpha=0.3), wide)["beta"]
+    by_block = played.groupby([trials["participant"], trials["block"]]).first()
+    by_design = member.link(member.regression.terms.to_numpy() @ member.by_term(effects)[0])
+    np.testing.assert_allclose(by_block, by_design)
+    scores = hierarchy.scorer(np.arange(16))(hierarchy.structure.means(effects))[0]
+    np.testing.assert_allclose(scores, evaluate(trials, RL.but(alpha=0.3), wide)["log_likelihood"])
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "~ age + I(age**2)",
+        "~ I(age**2) + age",
+        "~ age + I((age - 3)**2) + I(age**3)",
+        "~ bs(age, df=4)",
+        "~ group * bs(age, df=3)",
+    ],
+)
+def test_a_curve_is_reported_by_its_value_and_slope_at_the_mean(trials, formula):
+    own = regression_of(trials, formula)
+    centred = own.predictors["age"] - AGES.mean()
+    weights = np.linalg.lstsq(own.terms, 6 + 0.2 * centred - 0.015 * centred**2)[0]
+    found = pd.Series(weights, own.terms.columns)
+    assert found[["Intercept", "age"]].tolist() == pytest.approx([6, 0.2], abs=1e-6)
+    assert found.get("I(age ** 2)", -0.015) == pytest.approx(-0.015)
+
+
+def test_a_basis_that_holds_the_intercept_loses_a_column(trials):
+    assert regression_of(trials, "~ cr(age, df=4)").terms.shape[1] == 4
+
+
+@pytest.mark.parametrize("lacking", [np.nan, "NA", -999])
+@pytest.mark.parametrize(
+    "formula", ["~ group + symptoms", "~ group * symptoms", "~ group / symptoms"]
+)
+def test_a_predictor_that_one_group_lacks_acts_within_the_other(trials, formula, lacking):
+    own = regression_of(
+        trials.assign(symptoms=trials["symptoms"].map(lambda x: x if x > 0 else lacking)), formula
+    )
+    symptoms = own.predictors["symptoms"]
+    assert own.terms.shape[1] == 3
+    np.testing.assert_allclose(own.terms.iloc[:, 2], (symptoms - symptoms.mean()).fillna(0))
+
+
+def test_a_predictor_that_is_zero_in_one_group_has_no_interaction(trials):
+    terms = regression_of(trials.fillna({"symptoms": 0}), "~ group * symptoms").terms
+    assert list(terms) == ["Intercept", "group[T.b]", "symptoms"]
+
+
+def test_groups_have_their_own_spreads_unless_they_are_small(trials):
+    site = np.array(list("xxxxxxxxxxyyyzzz"))[trials["participant"]]
+    trials = trials.assign(site=site)
+    assert set(regression_of(trials, "~ group * dose + age").groups) == {"a", "b"}
+    assert set(regression_of(trials, "~ site").groups) == {"x", "y; z"}
+    assert set(regression_of(trials, "~ age + dose").groups) == {"all"}
+
+
+def test_unequal_spreads_and_a_correlation_are_recovered():
+    rng = np.random.default_rng(0)
+    score = rng.standard_normal(30)
+    beta = np.exp(1.4 + score * np.where(np.arange(30) % 2, 0.6, 0.1))
+    alpha = 0.25 * np.exp(-0.5 * score + rng.normal(0, 0.1, 30))
+    fit = fit_population(
+        play(rng, {"beta": beta, "alpha": alpha}, 6, 60), "rl", {"beta": "~ group"}
+    )
+    narrow, wide, _ = fit.spread.to_dict("records")
+    assert narrow["high"] < wide["low"] < beta[1::2].std() < wide["high"]
+    assert fit.correlations["high"].item() < -0.5
+
+
+def test_predictors_follow_the_order_of_participants(trials):
+    shuffled = trials.sort_values(["group", "participant"], kind="stable").astype(str)
+    terms = regression_of(shuffled, "~ C(group) + np.log(age)").terms
+    blocks = shuffled.drop_duplicates(["participant", "block"])
+    logs = np.log(blocks["age"].astype(float) / AGES.mean())
+    np.testing.assert_allclose(terms.iloc[:, 1:], np.c_[blocks["group"] == "b", logs], atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("change", "formula", "message"),
+    [
+        ({}, "~ state", "changes during a block"),
+        ({}, "~ height", "height.*The columns are"),
+        ({}, "beta ~ group", "nothing before its ~"),
+        ({}, "~ 0 + group", "keeps its intercept"),
+        ({}, {"gamma": "~ group"}, "no free parameter 'gamma'"),
+        ({}, "~ symptoms", "'symptoms' is empty.*add the column of groups"),
+        (
+            {"age": lambda t: t["age"].where(t["participant"] > 0)},
+            "~ age + group",
+            "'age' is empty",
+        ),
+        (
+            {"age": lambda t: t["age"].astype(str).where(t["participant"] > 0, "?")},
+            "~ age",
+            "mixes",
+        ),
+        ({"months": lambda t: 12 * t["age"]}, "~ age + months", "months.*collinear"),
+        ({"site": "a"}, "~ site", "differ between blocks"),
+        ({"dose": 0.3}, "~ dose", "differ between blocks"),
+        ({}, "~ np.log(load)", "must be finite"),
+        ({}, "~ C(load) * dose", "68 coefficients, and the limit is 50"),
+        ({"participant": 1, "block": lambda t: t.index // 60}, None, "more participants than 1"),
+    ],
+)
+def test_bad_predictors_are_refused(trials, change, formula, message):
+    with pytest.raises(ValueError, match=message):
+        fit_population(trials.assign(**change), "rl", formula)
+
+
+def test_a_parameter_is_not_both_split_and_predicted_by_one_column(trials):
+    with pytest.raises(ValueError, match="same in all blocks with beta_placebo"):
+        fit_population(trials, RL.split("beta", "dose"), "~ dose")
