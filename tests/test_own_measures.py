@@ -53,6 +53,7 @@ def test_a_person_without_a_value_is_left_out():
     ("measures", "message"),
     [
         (mean_points, "dict from names to functions"),
+        ({"none": lambda trials: np.nan}, "'none' is NaN for every participant"),
         ({"reward": mean_points}, "another name"),
         ({"all": lambda trials: trials["points"]}, "'all' must give one number"),
     ],

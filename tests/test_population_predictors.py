@@ -8,6 +8,7 @@ import pcutils
 from pcutils import fit_population
 from pcutils.models import CHOICE, MODELS, evaluate, trace
 from pcutils.models.population.hierarchy import Hierarchy
+from pcutils.models.population.summary import _effects_in_own_units
 from pcutils.models.reading import learning_trials
 from tests.calibration._learners import covered, people, play, two_sessions
 
@@ -120,7 +121,7 @@ def test_a_basis_that_holds_the_intercept_loses_a_column(trials):
     assert regression_of(trials, "~ cr(age, df=4)").terms.shape[1] == 4
 
 
-@pytest.mark.parametrize("lacking", [np.nan, "NA", -999])
+@pytest.mark.parametrize("lacking", [np.nan, "NA", -999, 0])
 @pytest.mark.parametrize(
     "formula", ["~ group + symptoms", "~ group * symptoms", "~ group / symptoms"]
 )
@@ -128,20 +129,84 @@ def test_a_predictor_that_one_group_lacks_acts_within_the_other(trials, formula,
     own = regression_of(
         trials.assign(symptoms=trials["symptoms"].map(lambda x: x if x > 0 else lacking)), formula
     )
-    symptoms = own.predictors["symptoms"]
+    symptoms = own.predictors["symptoms"].where(own.predictors["group"] == "b")
     assert own.terms.shape[1] == 3
     np.testing.assert_allclose(own.terms.iloc[:, 2], (symptoms - symptoms.mean()).fillna(0))
 
 
-def test_a_predictor_that_is_zero_in_one_group_has_no_interaction(trials):
-    terms = regression_of(trials.fillna({"symptoms": 0}), "~ group * symptoms").terms
-    assert list(terms) == ["Intercept", "group[T.b]", "symptoms"]
+def reported(trials, formula, beta):
+    """Give the rows that a population with this beta in each block would have."""
+    (member,) = Hierarchy(learning_trials(trials), RL.but(alpha=0.3), formula).members
+    grid = np.linspace(-6, 6, 2001)
+    linked = np.interp(beta(member.regression.predictors), member.link(grid), grid)
+    effects = np.linalg.lstsq(member.regression.terms, linked)[0]
+    return pd.Series(
+        _effects_in_own_units(member, effects[None, None])[0, 0], member.regression.terms.columns
+    )
+
+
+@pytest.mark.parametrize("controls", ["a", "z"])
+@pytest.mark.parametrize("formula", ["~ group + symptoms", "~ group * symptoms"])
+def test_the_slope_is_that_of_the_group_that_has_the_predictor(trials, formula, controls):
+    def beta(cases):
+        return (2 + 0.004 * (cases["symptoms"] - cases["symptoms"].mean())).fillna(7)
+
+    rows = reported(trials.replace({"group": {"a": controls}}), formula, beta)
+    assert rows.iloc[2] == pytest.approx(0.004, rel=0.05)
+
+
+def test_each_group_that_has_a_predictor_gets_its_own_slope(trials):
+    trials = trials.assign(group=trials["group"].mask(trials["participant"] % 4 == 3, "c"))
+    terms = regression_of(trials, "~ group * symptoms").terms
+    assert list(terms)[3:] == ["group[T.b]:symptoms", "group[T.c]:symptoms"]
+
+
+@pytest.mark.parametrize(("slope", "bend"), [(0.2, 0), (0, -0.015), (0.1, -0.005)])
+def test_a_bend_is_in_the_parameters_own_units(trials, slope, bend):
+    def beta(cases):
+        return 6 + slope * (cases["age"] - 25) + bend * (cases["age"] - 25) ** 2
+
+    rows = reported(trials, "~ age + I(age**2)", beta)
+    assert rows["I(age ** 2)"] == pytest.approx(bend, abs=0.0012)
+    assert rows["age"] == pytest.approx(slope, abs=0.025)
+
+
+@pytest.mark.parametrize(
+    ("formula", "unit"),
+    [
+        ("~ I((age - age.mean()) / age.std())", AGES.std(ddof=1)),
+        ("~ I(age / age.max())", 40),
+        ("~ age + I(age > 20)", 1),
+    ],
+)
+def test_a_formula_may_use_a_columns_own_statistics(trials, formula, unit):
+    own = regression_of(trials, formula)
+    np.testing.assert_allclose(own.terms.iloc[:, -1] * unit, own.predictors["age"] - 25, atol=1e-9)
+
+
+def test_controls_need_no_level_of_a_condition_within_patients(trials):
+    trials = trials.assign(dose=trials["dose"].where(trials["group"] == "b"))
+    hierarchy = Hierarchy(learning_trials(trials), RL, {"beta": "~ group + dose"})
+    assert hierarchy.splits == {"beta": ["block"]}
+    assert hierarchy.members[0].regression.bases[2].tolist() == [1, 1, 0]
+
+
+def test_spellings_of_one_level_name_one_value(trials):
+    shouted = trials["dose"].mask(trials["participant"] < 3, trials["dose"].str.upper())
+    checked = learning_trials(trials.assign(dose=shouted), similar="same")
+    for model, formula in [(RL, {"beta": "~ dose"}), (RL.split("beta", "dose"), None)]:
+        assert Hierarchy(checked, model, formula).names == [
+            "beta_placebo",
+            "beta_with drug",
+            "alpha",
+        ]
 
 
 def test_groups_have_their_own_spreads_unless_they_are_small(trials):
     site = np.array(list("xxxxxxxxxxyyyzzz"))[trials["participant"]]
     trials = trials.assign(site=site)
     assert set(regression_of(trials, "~ group * dose + age").groups) == {"a", "b"}
+    assert set(regression_of(trials, "~ C(group, Sum)").groups) == {"a", "b"}
     assert set(regression_of(trials, "~ site").groups) == {"x", "y; z"}
     assert set(regression_of(trials, "~ age + dose").groups) == {"all"}
 
@@ -171,6 +236,8 @@ def test_predictors_follow_the_order_of_participants(trials):
     ("change", "formula", "message"),
     [
         ({}, "~ state", "changes during a block"),
+        ({}, "~ dose + (1 | participant)", "Leave the part with"),
+        ({"age": lambda t: t["age"] + (t.index < 60)}, "~ age", "within only 1 of 16 participants"),
         ({}, "~ height", "height.*The columns are"),
         ({}, "beta ~ group", "nothing before its ~"),
         ({}, "~ 0 + group", "keeps its intercept"),

@@ -137,12 +137,12 @@ def test_a_frame_is_undone_by_placing_and_holds_the_populations_density():
     population, people = from_the_prior(structure, N_CHAINS, np.random.default_rng(0))
     frames = Frames.of(structure, population, sampler.surrogates)
     standard, log_density = frames.standardise(people)
-    back, same_density = frames.place(standard, np.arange(5))
+    back, same_density = frames.unstandardise(standard, np.arange(5))
     np.testing.assert_allclose(back, people, atol=1e-9)
     np.testing.assert_allclose(same_density, log_density)
 
     chain, person = 3, 1
-    steps = [frames.place(standard + step, np.arange(5))[0] - people for step in np.eye(3)]
+    steps = [frames.unstandardise(standard + step, np.arange(5))[0] - people for step in np.eye(3)]
     log_volume = np.linalg.slogdet(np.array(steps)[:, chain, person]).logabsdet
     sd = population.spreads[chain, structure.spread_of[1]]
     covariance = population.correlations[chain] * np.outer(sd, sd)

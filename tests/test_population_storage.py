@@ -25,7 +25,9 @@ def trials():
 
 @pytest.fixture(scope="module")
 def fit(trials):
-    return fit_population(trials, "rl", {"beta": "~ C(block)"}, missed={"none"})
+    return fit_population(
+        trials, "rl", {"beta": "~ C(block)"}, missed={"none"}, rewards={np.int64(1): 1}
+    )
 
 
 @pytest.fixture

@@ -143,7 +143,7 @@ def check_fit(
         built_in = _Measures(checked, replay, cell, estimator, unit)
         played = Played(checked, replay)
         own = OwnMeasures(measures or {}, played, cell[replay.order])
-        data = np.concatenate([built_in(*built_in.observed), own(*built_in.observed)])
+        data = np.concatenate([built_in(*built_in.observed), own.of_data(*built_in.observed)])
 
         experiments = _experiments(replay, as_fitted, tables, n_simulations, seed)
         quiet = None if progress else True

@@ -34,7 +34,8 @@ class Played:
 
     def table(self, action: Codes, reward: Floats, time: Floats) -> pd.DataFrame:
         """Give the rows with these outcomes. An action is its number within the block."""
-        trials, order = self.trials, self.replay.order
+        trials = self.trials
+        order = self.replay.order
         table = trials.table.iloc[trials.rows[order]].reset_index(drop=True)
         table[trials.action.name] = self._labels(self.replay.keys[order, action])
         table[trials.reward_name] = reward
@@ -80,6 +81,14 @@ class OwnMeasures:
             found[key] = [self._one(name, own.copy()) for name in self.measures]
         means = pd.DataFrame(found).T.groupby(level=0).mean()
         return means.reindex(range(self.n_cells)).to_numpy().T.ravel()
+
+    def of_data(self, action: Codes, reward: Floats, time: Floats) -> Floats:
+        """Measure the people themselves, and refuse a measure that none of them has."""
+        values = self(action, reward, time)
+        for name, by_cell in zip(self.measures, values.reshape(-1, self.n_cells), strict=True):
+            if np.isnan(by_cell).all():
+                raise ValueError(f"The measure {name!r} is NaN for every participant.")
+        return values
 
     def _one(self, name: str, trials: pd.DataFrame) -> float:
         value = self.measures[name](trials)

@@ -86,6 +86,11 @@ def simulate(
                 f"A schedule needs a column {min(lacking)!r}. If there is only one, fill it with 1."
             )
         trials = task.drop(columns=["action", "reward", "rt", "missed"], errors="ignore")
+    elif isinstance(parameters, pd.DataFrame) and "splits" in parameters:
+        raise ValueError(
+            "This fit's parameters change between blocks. Give a schedule with its participants, "
+            "blocks and predictors in place of a task, or use check_fit with keep_trials=True."
+        )
     else:
         people = list(own or range(1, n_participants + 1))
         trials = _schedule(task, people, n_trials, p_state, rng)

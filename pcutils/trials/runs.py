@@ -74,8 +74,12 @@ def with_conditions(trials: Trials, conditions: list[Hashable]) -> Trials:
 def per_run(trials: Trials, name: Hashable) -> np.ndarray:
     """Give each run's value of a column that is constant within runs."""
     column = trials.table[find_column(trials.table, name)].iloc[trials.rows]
-    require_known(Labels.of(column), column.index, trials.reading)
+    labels = Labels.of(column)
+    require_known(labels, column.index, trials.reading)
     values = column.to_numpy()
+    if column.dtype.kind not in "biuf":  # Text may spell one level in several ways.
+        labels = labels.settled(trials.reading.similar)
+        values = labels.values.to_numpy()[labels.codes]
     some_trial = np.zeros(len(trials.runs), np.intp)
     some_trial[trials.run] = np.arange(len(values))
     if (values != values[some_trial][trials.run]).any():

@@ -117,6 +117,7 @@ def symptoms_of_patients(rng, per_point=0.1):
     symptoms[is_patient] = np.linspace(10, 26, 16)
     people = learners(*rng.standard_normal((2, 32)))
     people["beta"] *= np.exp(per_point * np.nan_to_num(symptoms - 18))
+    people["beta"][~is_patient] *= 2  # So the slope would be another one among controls.
     trials = play(rng, people, 2, 60)
     trials["symptoms"] = symptoms[trials["participant"]]
     slope = rows_of(fitted(trials, "rl", "~ group + symptoms"))["beta", "symptoms"]

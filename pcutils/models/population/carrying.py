@@ -13,9 +13,9 @@ import numpy as np
 from scipy.linalg import eigh
 
 from pcutils.models.population.coordinates import Correlations, EffectsAndSpreads
-from pcutils.models.population.distribution import Population
+from pcutils.models.population.distribution import Draws
 from pcutils.models.population.frames import Frames
-from pcutils.models.population.metropolis import TAILS, Score, State, accepted
+from pcutils.models.population.metropolis import PROPOSAL_DF, Score, State, accepted
 from pcutils.models.population.surrogates import Surrogates
 
 #: The best rate for a random walk in many dimensions (Roberts, Gelman & Gilks, 1997).
@@ -26,8 +26,9 @@ ADAPTATION_GAIN = 3.0
 LARGEST_STEP = 100.0
 #: The SD of the log of a random factor on the step, since no one step suits all of a posterior.
 JITTER = 0.3
-#: A direction's slowness is judged over this share of the earlier draws.
-LAG = 0.1
+#: A direction's slowness is judged over this share of the earlier draws. It must be shorter than
+#: the memory of chains that have nearly converged, or no direction would look slow.
+LAG = 0.01
 #: A direction counts as having at least this autocorrelation, so that each gets some step.
 LEAST_AUTOCORRELATION = 0.05
 
@@ -40,6 +41,8 @@ class Carry:
     With the people's standard coordinates e held, the acceptance ratio is w(x') / w(x), where
 
         w(x) = prior(x) / q(x) * product over people of likelihood(e, x) population(e | x).
+
+    That last density is in standard coordinates, so it includes the volume of the person's frame.
     """
 
     def __init__(self, coordinates: EffectsAndSpreads | Correlations) -> None:
@@ -48,20 +51,21 @@ class Carry:
         self.step = 1.0
         self.uses = 0
 
-    def adapt(self, earlier: Population) -> None:
+    def adapt(self, earlier: Draws) -> None:
         """Fit q, and take the largest steps along the directions that have been slowest.
 
         Those are found by time-lagged independent component analysis (Molgedey & Schuster, 1994).
         """
-        x = self.coordinates.of(earlier)
+        self.coordinates.adapt(earlier)
+        x = self.coordinates.of(earlier.population)
         self.centre = x.mean(axis=(0, 1))
         lag = math.ceil(LAG * len(x))
         covariance = _second_moment(x - self.centre)
         change = _second_moment(x[lag:] - x[:-lag]) / 2
-        unrelated, self.to_directions = eigh(change, covariance)
+        relative_change, self.to_directions = eigh(change, covariance)
         self.from_directions = self.to_directions.T @ covariance
 
-        autocorrelation = np.maximum(1 - unrelated, LEAST_AUTOCORRELATION)
+        autocorrelation = np.maximum(1 - relative_change, LEAST_AUTOCORRELATION)
         slowness = (1 + autocorrelation) / (1 - autocorrelation)  # as for an AR(1) process
         self.share_of_step = np.sqrt(slowness / slowness.max())
 
@@ -84,7 +88,7 @@ class Carry:
 
         standard, old_density = frames.standardise(state.people)
         new_frames = Frames.of(self.structure, population, surrogates)
-        people, new_density = new_frames.place(standard, np.arange(self.structure.n_people))
+        people, new_density = new_frames.unstandardise(standard, np.arange(self.structure.n_people))
         log_likelihood = score(people)
         log_ratio += (log_likelihood + new_density).sum(axis=1)
         log_ratio -= (state.log_likelihood + old_density).sum(axis=1)
@@ -105,12 +109,12 @@ class Carry:
         angle = np.minimum(step * self.share_of_step, math.pi / 2)
 
         # A t distribution is a normal one whose variance is random. Draw that, given `old`.
-        df = TAILS + n_directions
-        old_distance = TAILS + (old**2).sum(axis=1)
+        df = PROPOSAL_DF + n_directions
+        old_distance = PROPOSAL_DF + (old**2).sum(axis=1)
         sd = np.sqrt(old_distance / rng.chisquare(df, n_chains))
         new = np.cos(angle) * old + np.sin(angle) * rng.normal(0, sd[:, None], old.shape)
 
-        new_distance = TAILS + (new**2).sum(axis=1)
+        new_distance = PROPOSAL_DF + (new**2).sum(axis=1)
         log_ratio = df / 2 * np.log(new_distance / old_distance)
         return self.centre + new @ self.from_directions, log_ratio
 

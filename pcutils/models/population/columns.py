@@ -1,4 +1,7 @@
-"""Read the columns that a formula names: one value for each run, as numbers or as categories."""
+"""Read the columns that a formula names: one value for each case, as numbers or as categories.
+
+A *case* is one person in one condition. Without predictors within people, it is one person.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple, NoReturn
@@ -8,7 +11,7 @@ import pandas as pd
 
 from pcutils.trials.checked import Trials
 from pcutils.trials.labels import Labels, Mask
-from pcutils.trials.names import find_column, first_of, listing
+from pcutils.trials.names import find_column, first_of, listing, option
 from pcutils.trials.numbers import numbers
 from pcutils.trials.unknowns import (
     require_known,
@@ -17,14 +20,25 @@ from pcutils.trials.unknowns import (
     unknown_numbers,
 )
 
+#: A predictor that varies within less than this share of people may have been mistyped.
+USUALLY = 0.25
+
+
+class Partial(NamedTuple):
+    """A predictor that says nothing about some groups, as symptoms say nothing about controls."""
+
+    groups: str  # the column of those groups
+    applies: pd.Series  # a mask of the cases in the other groups
+
 
 class Columns(NamedTuple):
-    """Some predictors, with a row for each run."""
+    """Some predictors, with a row for each case."""
 
     as_given: pd.DataFrame
-    values: pd.DataFrame  # the same, with a stand-in wherever a group lacks a predictor
-    person: np.ndarray  # the number of each run's participant
-    one_group: list[str]  # those that a whole group lacks, or in which it does not vary
+    values: pd.DataFrame  # the same, with a stand-in wherever a predictor does not apply
+    person: np.ndarray  # the number of each case's participant
+    case: np.ndarray  # the case of each run
+    partial: dict[str, Partial]
 
     @property
     def within(self) -> list[str]:
@@ -48,44 +62,81 @@ def is_quantity(values: pd.Series) -> bool:
 
 
 def read_columns(
-    trials: Trials, names: Sequence[str], runs: Sequence[np.ndarray], as_groups: Sequence[str]
+    trials: Trials,
+    names: Sequence[str],
+    runs: Sequence[np.ndarray],
+    as_groups: Sequence[str],
+    main_effects: Sequence[str],
 ) -> Columns:
     """Read predictors for each person's `runs` in turn. Numbers in `as_groups` are labels.
 
-    A predictor may be unknown for a whole group of another predictor, as symptoms are for controls.
-    That group is put at its mean, or its first level, and so says nothing about its effect.
+    A predictor may be unknown, or constant, throughout a group that has a main effect. That group
+    is put at the others' mean, or at the first level, and so says nothing about its effect.
     """
     person = np.repeat(np.arange(len(runs)), [len(own) for own in runs])
-    used = np.concatenate(runs)
-    values = pd.DataFrame(index=range(len(used)))
+    by_run = pd.DataFrame(index=range(len(person)))
     for name in names:
-        values[name] = _per_run(trials, name, used)
-    columns = Columns(values.copy(), values, person, [])
+        by_run[name] = _per_run(trials, name, np.concatenate(runs))
+    same = by_run.groupby([person, *names], sort=False, observed=True, dropna=False)
+    case = same.ngroup().to_numpy()
+    first_runs = np.unique(case, return_index=True)[1]
+    values = by_run.iloc[first_runs].reset_index(drop=True)
+    columns = Columns(values.copy(), values, person[first_runs], case, {})
 
-    complete = [name for name in names if values[name].notna().all()]
-    groupings = [name for name in complete if name in as_groups or not is_quantity(values[name])]
+    amounts = [name for name in names if is_quantity(values[name]) and name not in as_groups]
+    complete = [name for name in main_effects if values[name].notna().all()]
+    groupings = [name for name in complete if name not in amounts]
     for name in names:
-        others = [values[other] for other in groupings if other != name]
-        unknown = values[name].isna()
-        if unknown.any():
-            if unknown.all() or not any(_follows(unknown, groups) for groups in others):
-                _ask_about_unknowns(trials, name)
-            is_amount = is_quantity(values[name]) and name not in as_groups
-            filler = columns.mean(name) if is_amount else values[name].sort_values().iloc[0]
-            values[name] = values[name].fillna(filler)
-        if any(_is_constant_in_a_group(values[name], groups) for groups in others):
-            columns.one_group.append(name)
+        partial = _partial(columns, name, [other for other in groupings if other != name])
+        if partial:
+            columns.partial[name] = partial
+            _stand_in(columns, name, name in amounts)
+        elif values[name].isna().any():
+            _ask_about_unknowns(trials, name)
+        _ask_if_it_seldom_varies(trials, columns, name, runs)
     return columns
 
 
-def _follows(unknown: pd.Series, groups: pd.Series) -> bool:
-    """Say whether each group is either wholly known or wholly unknown."""
-    return bool(unknown.groupby(groups, observed=True).nunique().max() == 1)
+def _partial(columns: Columns, name: str, groupings: list[str]) -> Partial | None:
+    """Find groups in which a predictor is wholly unknown or, failing that, the same for all."""
+    values = columns.as_given[name]
+    for grouping in groupings:
+        groups = columns.as_given[grouping]
+        if values.isna().any():
+            applies = values.notna()
+        else:
+            varies = values.groupby(groups, observed=True).transform("nunique") > 1
+            n_people = pd.Series(columns.person).groupby(groups, observed=True).transform("nunique")
+            applies = varies | (n_people == 1)
+        by_whole_groups = applies.groupby(groups, observed=True).nunique().max() == 1
+        if by_whole_groups and values[applies].nunique() > 1 and not applies.all():
+            return Partial(grouping, applies)
+    return None
 
 
-def _is_constant_in_a_group(values: pd.Series, groups: pd.Series) -> bool:
-    n_values = values.groupby(groups, observed=True).nunique()
-    return bool(n_values.min() == 1 < n_values.max())
+def _stand_in(columns: Columns, name: str, is_amount: bool) -> None:
+    """Give a predictor a neutral value where it does not apply. A known label stays as it is."""
+    values = columns.values
+    if is_amount:
+        values[name] = values[name].where(columns.partial[name].applies)
+        values[name] = values[name].fillna(columns.mean(name))
+    else:
+        values[name] = values[name].fillna(values[name].sort_values().iloc[0])
+
+
+def _ask_if_it_seldom_varies(
+    trials: Trials, columns: Columns, name: str, runs: Sequence[np.ndarray]
+) -> None:
+    """One mistyped block must not turn a group into a condition within people."""
+    applies = columns.partial[name].applies if name in columns.partial else slice(None)
+    varies = columns.values[name][applies].groupby(columns.person[applies]).nunique() > 1
+    if 0 < varies.mean() < USUALLY and find_column(trials.table, name) not in trials.reading.real:
+        who = trials.runs[trials.participant].iloc[runs[int(varies.idxmax())][0]]
+        raise ValueError(
+            f"Column {name!r} varies within only {varies.sum()} of {len(varies)} participants "
+            f"(first {listing(who)}). Give each person one value or, if it is a condition within "
+            f"people, say {option('real', [*trials.reading.real, name])}."
+        )
 
 
 def _cells(trials: Trials, name: str) -> pd.Series:

@@ -5,7 +5,7 @@ Both classes have the same methods.
 
 import numpy as np
 
-from pcutils.models.population.distribution import Population, Structure, log_spread_prior
+from pcutils.models.population.distribution import Draws, Population, Structure, log_spread_prior
 
 #: An intercept m is written as tanh(m / 4). As a population slides towards a bound, the likelihood
 #: levels off and m has a long tail, which this draws in.
@@ -20,6 +20,9 @@ class EffectsAndSpreads:
     def __init__(self, structure: Structure) -> None:
         self.structure = structure
         self.is_intercept = structure.is_intercept
+
+    def adapt(self, earlier: Draws) -> None:
+        """Do nothing: these coordinates are the same whatever the draws."""
 
     def of(self, population: Population) -> np.ndarray:
         """Give the coordinates of populations."""
@@ -58,10 +61,20 @@ class Correlations:
         self.structure = structure
         self.size = structure.size
         self.rows, self.columns = np.tril_indices(self.size, -1)
+        self.order = np.arange(self.size)
+
+    def adapt(self, earlier: Draws) -> None:
+        """Put the poorly measured coefficients last in the vine.
+
+        Their correlations can then change without disturbing those that the data pin down.
+        """
+        within_people = earlier.people.var(axis=(0, 1)).mean(axis=0)
+        self.order = np.argsort(within_people / earlier.people.var(axis=(0, 1, 2)))
 
     def of(self, population: Population) -> np.ndarray:
         """Give the coordinates of populations."""
-        root = np.linalg.cholesky(population.correlations)
+        in_order = population.correlations[..., self.order[:, None], self.order]
+        root = np.linalg.cholesky(in_order)
         unexplained = np.cumsum(root[..., ::-1] ** 2, axis=-1)[..., ::-1]
         below = ..., self.rows, self.columns
         return np.arctanh(root[below] / np.sqrt(unexplained[below]))
@@ -76,6 +89,7 @@ class Correlations:
         root[:, self.rows, self.columns] = np.tanh(x)
         unexplained = np.cumprod(1 - root[..., :-1] ** 2, axis=2)
         root[..., 1:] *= np.sqrt(unexplained)
+        root = root[:, np.argsort(self.order)]
         return population._replace(correlations=root @ root.mT)
 
     def log_prior(self, x: np.ndarray, population: Population) -> np.ndarray:

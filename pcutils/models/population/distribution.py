@@ -72,7 +72,7 @@ class Structure:
         return self.size + 1
 
     @cached_property
-    def members(self) -> np.ndarray:
+    def in_group(self) -> np.ndarray:
         """Groups x people: 1 where the person is in the group."""
         return np.eye(len(self.spread_of))[:, self.group]
 
@@ -94,7 +94,9 @@ class Structure:
     @cached_property
     def design_products(self) -> np.ndarray:
         """Groups x coefficients x coefficients x effects x effects, summed over each group."""
-        return np.einsum("gn,njp,nkq->gjkpq", self.members, self.design, self.design, optimize=True)
+        return np.einsum(
+            "gn,njp,nkq->gjkpq", self.in_group, self.design, self.design, optimize=True
+        )
 
     def means(self, effects: np.ndarray) -> np.ndarray:
         """Give what is expected of each person, as chains x people x coefficients."""
@@ -123,7 +125,8 @@ class Structure:
         log_determinant = np.linalg.slogdet(correlations).logabsdet
         inverse_diagonal = np.linalg.inv(correlations).diagonal(axis1=1, axis2=2)
         log_product = np.log(inverse_diagonal).sum(axis=1)
-        return -self.degrees_of_freedom * (log_determinant + log_product / 2)
+        df = self.degrees_of_freedom
+        return -(df + self.size + 1) / 2 * log_determinant - df / 2 * log_product
 
 
 def log_spread_prior(spreads: np.ndarray) -> np.ndarray:

@@ -78,6 +78,7 @@ def fit_population(
     n_threads = cpu_count() if n_jobs is None else effective_n_jobs(n_jobs)
     outcome = sample(hierarchy, seed, max_iterations, n_threads, progress, earlier)
 
+    seeds = [*(resume._seeds if resume else []), seed]
     summary = Summary(hierarchy, outcome)
     people = hierarchy.coding
     people.attrs["reading"] = remembered(reading)
@@ -90,10 +91,11 @@ def fit_population(
     return PopulationFit(
         **summary.tables(),
         shortfall=outcome.shortfall,
-        methods=methods(hierarchy, outcome, seed),
+        methods=methods(hierarchy, outcome, seeds),
         _people=people,
         _posterior=summary.posterior(),
         _run=outcome.run,
+        _seeds=seeds,
         _fingerprint=hierarchy.fingerprint,
     )
 

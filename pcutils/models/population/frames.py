@@ -67,7 +67,7 @@ class Frames(NamedTuple):
         """
         return self._map(people, np.arange(len(self.group)), inward=True)
 
-    def place(self, standard: np.ndarray, who: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def unstandardise(self, standard: np.ndarray, who: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Undo `standardise` for some people, and give the same density."""
         return self._map(standard, who, inward=False)
 
@@ -163,7 +163,8 @@ def _approximate(frames: Frames, surrogates: Surrogates) -> None:
             _solve_upper(root, centre)
 
             for j in range(size):
-                # The mean of a logistic function over a normal distribution (MacKay, 1992).
+                # The mean of a logistic function over a normal distribution (MacKay, 1992). The
+                # variance is that given the later coefficients, which costs no inverse.
                 variance = 1 / (root[j, j] * root[j, j])
                 flattening = 1 / math.sqrt(1 + math.pi / 8 * variance)
                 place = 1 / (1 + math.exp(-flattening * centre[j]))
@@ -180,7 +181,7 @@ def _map(
     mapped: np.ndarray,
     log_density: np.ndarray,
 ) -> None:
-    """Write the results of `Frames.standardise`, or of `Frames.place`, to the last two arrays."""
+    """Standardise, or undo that, and write the two results to the last two arrays."""
     centres = _lanes(frames.centre)
     roots = _lanes(frames.root)
     log_scale = _lanes(frames.log_scale)

@@ -6,7 +6,7 @@ These moves are enough where people are well measured. Where they are not, see `
 import numpy as np
 
 from pcutils.models.population.distribution import Population, Structure, log_spread_prior
-from pcutils.models.population.metropolis import TAILS, accepted
+from pcutils.models.population.metropolis import PROPOSAL_DF, accepted
 
 
 def update_population(
@@ -97,20 +97,29 @@ def update_spreads(
     inverse = np.linalg.inv(population.correlations)
     spread_of_person = structure.spread_of[structure.group]
     standard = residuals / spreads[:, spread_of_person]
-    for k, (own, sharing) in enumerate(structure.spreads_by_coefficient):
+    for k, (of_k, sharing) in enumerate(structure.spreads_by_coefficient):
+        # Each person's term in the normal density's exponent, split into k's part and the rest.
         diagonal = inverse[:, k, k, None]
         from_others = (standard @ inverse[:, k, :, None])[..., 0] - diagonal * standard[..., k]
         n = sharing.sum(axis=0)
         a = diagonal * (residuals[..., k] ** 2 @ sharing)
         b = (residuals[..., k] * from_others) @ sharing
 
-        peak = (np.sqrt(b**2 + 4 * a * n) - b) / (2 * a)
-        width = (n + a * peak**2) ** -0.5  # from the curvature in log t
-        t = np.stack([1 / spreads[:, own], peak * np.exp(width * rng.standard_t(TAILS, a.shape))])
-        log_target = (n - 1) * np.log(t) - a * t**2 / 2 - b * t + log_spread_prior(1 / t)
-        log_proposal = -(TAILS + 1) / 2 * np.log1p((np.log(t / peak) / width) ** 2 / TAILS)
-        old, new = log_target - log_proposal
-
-        spreads[:, own] = 1 / np.where(accepted(new - old, rng), t[1], t[0])
+        spreads[:, of_k] = 1 / _step_in_t(1 / spreads[:, of_k], n, a, b, rng)
         standard[..., k] = residuals[..., k] / spreads[:, spread_of_person[:, k]]
     return population._replace(spreads=spreads)
+
+
+def _step_in_t(
+    old: np.ndarray, n: np.ndarray, a: np.ndarray, b: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """Make the step that `update_spreads` describes."""
+    peak = (np.sqrt(b**2 + 4 * a * n) - b) / (2 * a)  # where the derivative of the density is zero
+    width = (n + a * peak**2) ** -0.5  # from its curvature in log t
+    new = peak * np.exp(width * rng.standard_t(PROPOSAL_DF, a.shape))
+
+    t = np.stack([old, new])
+    log_target = (n - 1) * np.log(t) - a * t**2 / 2 - b * t + log_spread_prior(1 / t)
+    log_proposal = -(PROPOSAL_DF + 1) / 2 * np.log1p((np.log(t / peak) / width) ** 2 / PROPOSAL_DF)
+    old_weight, new_weight = log_target - log_proposal
+    return np.where(accepted(new_weight - old_weight, rng), new, old)

@@ -265,8 +265,9 @@ def _splits(
     splits = {}
     for name, own in regressions.items():
         if own.within:
-            # A number that differs for everyone would name a value of its own for every run.
-            n_conditions = len(own.predictors[own.within].drop_duplicates())
-            columns = own.within if n_conditions <= n_block_labels else ["block"]
+            # A column names the values unless it has gaps, or a different number for every run.
+            conditions = own.predictors[own.within].drop_duplicates()
+            can_name = len(conditions) <= n_block_labels and conditions.notna().all(axis=None)
+            columns = own.within if can_name else ["block"]
             splits[name] = list(dict.fromkeys([*model.parameters[name].split_by, *columns]))
     return splits

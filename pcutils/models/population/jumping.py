@@ -41,7 +41,7 @@ class Jump:
         old_weight = state.log_likelihood + log_population - self.mixtures.log_density(old)
 
         new = self.proposals.draw(len(old), rng)
-        people, log_population = frames.place(new, self.who)
+        people, log_population = frames.unstandardise(new, self.who)
         log_likelihood = self.score(people)
         new_weight = log_likelihood + log_population - self.proposals.log_density(new)
 

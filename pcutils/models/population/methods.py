@@ -10,13 +10,13 @@ from pcutils.models.population.sampling import Outcome
 from pcutils.models.responses import CHOICE
 
 
-def methods(hierarchy: Hierarchy, outcome: Outcome, seed: int) -> str:
+def methods(hierarchy: Hierarchy, outcome: Outcome, seeds: list[int]) -> str:
     """Say what was fitted, with which priors and sampler, how well, and by which software."""
     sentences = [
         *_model(hierarchy),
         *_predictors(hierarchy),
         *_priors(hierarchy),
-        *_sampler(outcome, seed),
+        *_sampler(outcome, seeds),
         f"We used pcutils {version('pcutils')}, with NumPy {version('numpy')}, Numba "
         f"{version('numba')} and arviz-stats {version('arviz-stats')}.",
     ]
@@ -41,8 +41,9 @@ def _model(hierarchy: Hierarchy) -> list[str]:
         f"We fitted the model {model.name} hierarchically to the {scored} of "
         f"{len(hierarchy.sessions):,} participants ({n_trials:,} trials).",
         f"Its free parameters were {_in_words(ranges)}.",
-        "Participants were jointly normal on a link scale: the log odds of a parameter's place in "
-        "its range, after an exponential stretch by the skew.",
+        "Participants were jointly normal on a link scale z: with u = logistic(z), a parameter lay "
+        "a share (exp(skew u) - 1) / (exp(skew) - 1) of the way through its range, or u "
+        "without skew.",
     ]
 
 
@@ -80,12 +81,13 @@ def _priors(hierarchy: Hierarchy) -> list[str]:
     return [f"Priors on the link scale were: {'; '.join(priors)}."]
 
 
-def _sampler(outcome: Outcome, seed: int) -> list[str]:
+def _sampler(outcome: Outcome, seeds: list[int]) -> list[str]:
     run = outcome.run
     n_draws, n_chains = run.draws.effects.shape[:2]
+    seeding = ", then resumed with ".join(f"seed {seed}" for seed in seeds)
     sampling = (
         f"We ran {n_chains} chains of adaptive Metropolis-within-Gibbs with partially non-centred "
-        f"updates for {run.n_iterations:,} iterations (seed {seed}), dropped the first "
+        f"updates for {run.n_iterations:,} iterations ({seeding}), dropped the first "
         f"{run.iterations[0]:,} as warm-up, and kept {n_draws * n_chains:,} draws."
     )
     if outcome.shortfall:

@@ -15,7 +15,7 @@ Scorer: TypeAlias = Callable[[np.ndarray], Score]
 
 #: The degrees of freedom of the t distributions from which moves are proposed. A proposal needs
 #: heavier tails than its target, or a chain that strays into them sticks there.
-TAILS = 8
+PROPOSAL_DF = 8
 
 
 @dataclass

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pcutils.models.population.metropolis import TAILS
+from pcutils.models.population.metropolis import PROPOSAL_DF
 
 #: Enough for two solutions, one of them skewed. More fit the noise in the earlier draws.
 N_COMPONENTS = 3
@@ -51,8 +51,8 @@ class Mixtures(NamedTuple):
         standard = self.inverse @ points[:, None] - self.inverse @ self.mean[..., None]
         distance = np.einsum("nkjm,nkjm->nkm", standard, standard)
         height = self.weight * self.inverse.diagonal(axis1=2, axis2=3).prod(axis=2)
-        power = -(TAILS + points.shape[1]) / 2
-        return height[..., None] * (1 + distance / TAILS) ** power + TINY
+        power = -(PROPOSAL_DF + points.shape[1]) / 2
+        return height[..., None] * (1 + distance / PROPOSAL_DF) ** power + TINY
 
     def log_density(self, points: np.ndarray) -> np.ndarray:
         """Give the log density, up to a constant, of chains x people x coefficients."""
@@ -67,7 +67,9 @@ class Mixtures(NamedTuple):
         picked = np.arange(n_people), component
 
         normal = rng.standard_normal((n_chains, n_people, size))
-        student = normal * np.sqrt(TAILS / rng.chisquare(TAILS, (n_chains, n_people, 1)))
+        student = normal * np.sqrt(
+            PROPOSAL_DF / rng.chisquare(PROPOSAL_DF, (n_chains, n_people, 1))
+        )
         return self.mean[picked] + np.einsum("cnjk,cnk->cnj", self.root[picked], student)
 
 

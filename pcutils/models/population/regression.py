@@ -7,6 +7,7 @@ people. Those are normal about ``expectation[i] @ effects``. In lme4's notation 
 """
 
 from collections.abc import Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -14,8 +15,9 @@ import pandas as pd
 import patsy
 from scipy.linalg import qr
 
-from pcutils.models.population.columns import read_columns
-from pcutils.models.population.formulas import Factors, Formula, explained
+from pcutils.models.population.columns import Columns, read_columns
+from pcutils.models.population.factors import Curve, Factors
+from pcutils.models.population.formulas import Formula, explained
 from pcutils.trials.checked import Trials
 from pcutils.trials.labels import spelling
 
@@ -34,6 +36,8 @@ class Regression(NamedTuple):
     predictors: pd.DataFrame  # runs x the columns that the formula reads
     within: list[str]  # those of them that vary within people
     terms: pd.DataFrame  # runs x terms: the design matrix of the population
+    bases: np.ndarray  # terms x terms: the design row of the person in whom each term is reported
+    curves: list[Curve]
     conditions: pd.DataFrame  # runs x own coefficients: 1, then each term within people, in SDs
     condition_sd: np.ndarray  # the SD by which each of those was divided
     expectation: np.ndarray  # people x own coefficients x effects
@@ -45,29 +49,39 @@ def regression(trials: Trials, runs: Sequence[np.ndarray], text: str) -> Regress
     """Evaluate a formula on the runs of each person."""
     with explained(text, trials.table.columns):
         formula = Formula(text, trials.table.columns)
-        columns = read_columns(trials, formula.columns, runs, formula.as_groups)
+        columns = read_columns(
+            trials, formula.columns, runs, formula.as_groups, formula.main_effects
+        )
         factors = Factors(formula, columns)
         everything = factors.matrix(formula.terms)
         within_parts = [list(filter(factors.is_within, term)) for term in formula.terms]
         within = factors.matrix(within_parts)
 
-    # Each person counts once, however many runs they have.
-    weight = 1 / np.bincount(columns.person)[columns.person] / len(runs)
-    conditions, condition_sd = _standardised(within.loc[:, ~_redundant(within)], weight)
-    kept = ~_droppable(everything, factors)
+    sources = _sources(everything, factors)
+    kept = ~_droppable(everything, sources, factors)
     terms = everything.loc[:, kept].rename(columns=factors.label)
     require_distinct_terms(terms, columns.person, "")
+
+    # Each person counts once, however many conditions they were in.
+    weight = 1 / np.bincount(columns.person)[columns.person] / len(runs)
+    conditions, condition_sd = _standardised(within.loc[:, ~_redundant(within)], weight)
+    by_term = _expectation(factors, everything, conditions.to_numpy())
 
     # With orthonormal columns, the priors are the same whatever the predictors' units or coding.
     triangle = np.linalg.qr(terms.to_numpy() * np.sqrt(weight)[:, None]).R
     to_terms = np.linalg.inv(triangle * np.sign(triangle.diagonal())[:, None])
-    by_term = _expectation(factors, everything, conditions.to_numpy())
+
+    def by_run(table: pd.DataFrame) -> pd.DataFrame:
+        return table.iloc[columns.case].reset_index(drop=True)
+
     return Regression(
         formula=text,
-        predictors=columns.as_given,
+        predictors=by_run(columns.as_given),
         within=columns.within,
-        terms=terms,
-        conditions=conditions.rename(columns=factors.label),
+        terms=by_run(terms),
+        bases=_bases(terms, list(compress(sources, kept)), columns),
+        curves=factors.curves,
+        conditions=by_run(conditions.rename(columns=factors.label)),
         condition_sd=condition_sd,
         expectation=by_term[:, :, kept] @ to_terms,
         to_terms=to_terms,
@@ -88,7 +102,8 @@ def require_distinct_terms(terms: pd.DataFrame, person: np.ndarray, whose: str) 
     if redundant.any():
         raise ValueError(
             f"The predictor {terms.columns[redundant][0]} is the same in all blocks{whose}, or is "
-            "collinear with the other predictors. Leave it out."
+            "collinear with the other predictors. Leave it out. A dict of formulas can do so for "
+            "one parameter alone."
         )
 
 
@@ -104,27 +119,49 @@ def _redundant(matrix: pd.DataFrame) -> np.ndarray:
     return np.array(redundant)
 
 
-def _droppable(matrix: pd.DataFrame, factors: Factors) -> np.ndarray:
+def _sources(matrix: pd.DataFrame, factors: Factors) -> list[set[str]]:
+    """Give the predictors that each column of a matrix reads."""
+    sources = []
+    for term, columns in matrix.design_info.term_slices.items():
+        reads = [factors.formula.reads[factors.label(factor.name())] for factor in term.factors]
+        sources += [set().union(*reads)] * (columns.stop - columns.start)
+    return sources
+
+
+def _droppable(matrix: pd.DataFrame, sources: list[set[str]], factors: Factors) -> np.ndarray:
     """Mark the columns that are redundant through no fault of the formula.
 
-    A spline's basis may add up to the intercept. And a predictor that varies in one group alone
-    has no interaction with the group.
+    A spline's basis may add up to the intercept. And if a predictor applies to some groups alone,
+    its interaction with the group leaves a slope for each of those, and no main effect.
     """
-    reads = factors.formula.reads
-    excused = np.zeros(matrix.shape[1], bool)
-    for term, columns in matrix.design_info.term_slices.items():
-        names = [factor.name() for factor in term.factors]
-        is_basis = any(
-            factors.numeric[name].shape[1] > 1 for name in factors.numeric.keys() & names
-        )
-        in_one_group = any(set(reads[name]) & set(factors.columns.one_group) for name in names)
-        excused[columns] = is_basis or (in_one_group and len(names) > 1)
+    bends = {label for curve in factors.curves for label in curve.bends if label.endswith("]")}
+    in_a_basis = [any(bend in factors.label(column) for bend in bends) for column in matrix]
+    rank = np.array(in_a_basis, int)  # Of two columns that are alike, the one of higher rank goes.
+    for name, partial in factors.columns.partial.items():
+        with_group = np.array([{name, partial.groups} <= own for own in sources])
+        if with_group.any():
+            rank[[name in own for own in sources]] = 2
+            rank[with_group] = 1
 
-    # Take the excused columns last, so that it is they that count as redundant.
-    order = np.argsort(excused, kind="stable")
-    redundant = np.empty_like(excused)
+    order = np.argsort(rank, kind="stable")
+    redundant = np.empty(len(rank), bool)
     redundant[order] = _redundant(matrix.iloc[:, order])
-    return redundant & excused
+    return redundant & (rank > 0)
+
+
+def _bases(terms: pd.DataFrame, sources: list[set[str]], columns: Columns) -> np.ndarray:
+    """Report a term in the person at the intercept, unless it does not apply to that person."""
+    bases = np.zeros((terms.shape[1], terms.shape[1]))
+    bases[:, 0] = 1
+    for name, partial in columns.partial.items():
+        of_groups = np.array([own == {partial.groups} for own in sources])
+        in_reference = (terms.loc[:, of_groups] == 0).all(axis=1)
+        if (in_reference & partial.applies).any():
+            continue
+        for j in np.flatnonzero([name in own for own in sources]):
+            changed = partial.applies & (terms.iloc[:, j] != 0)
+            bases[j, of_groups] = terms.loc[changed, of_groups].mean()
+    return bases
 
 
 def _standardised(within: pd.DataFrame, weight: np.ndarray) -> tuple[pd.DataFrame, np.ndarray]:
@@ -142,27 +179,38 @@ def _expectation(factors: Factors, matrix: pd.DataFrame, conditions: np.ndarray)
     makes no difference whether the person was ever in them.
     """
     person = factors.columns.person
-    first_runs = np.unique(person, return_index=True)[1]
+    first_cases = np.unique(person, return_index=True)[1]
     n_own = conditions.shape[1]
     if n_own == 1:
-        return matrix.to_numpy()[first_runs, None]
+        return matrix.to_numpy()[first_cases, None]
 
     _, _, by_novelty = qr(conditions.T, mode="economic", pivoting=True)
     enough = by_novelty[:n_own]
-    data = factors.data(first_runs.repeat(n_own), np.tile(enough, len(first_runs)))
+    data = factors.data(first_cases.repeat(n_own), np.tile(enough, len(first_cases)))
     (imagined,) = patsy.build_design_matrices([matrix.design_info], data)
-    imagined = np.asarray(imagined).reshape(len(first_runs), n_own, -1)
-    return np.linalg.solve(conditions[enough], imagined)
+    imagined = np.asarray(imagined).reshape(len(first_cases), n_own, -1)
+    expectation = np.linalg.solve(conditions[enough], imagined)
+
+    rebuilt = np.einsum("cj,cjt->ct", conditions, expectation[person])
+    if not np.allclose(rebuilt, matrix, atol=REDUNDANT * np.abs(matrix.to_numpy()).max()):
+        raise ValueError(
+            "Compute the formula's categories as columns of the table, and name those."
+        )
+    return expectation
 
 
 def _groups(factors: Factors) -> np.ndarray:
     """Label each person by the categories that divide people, as in ``"patient, site 2"``."""
-    first_runs = np.unique(factors.columns.person, return_index=True)[1]
+    first_cases = np.unique(factors.columns.person, return_index=True)[1]
     between = [name for name in factors.groupings if not factors.is_within(name)]
     if not between:
-        return np.full(len(first_runs), EVERYONE, object)
-    levels = zip(*(factors.groupings[name][first_runs] for name in between), strict=True)
-    labels = pd.Series([", ".join(map(spelling, own)) for own in levels])
+        return np.full(len(first_cases), EVERYONE, object)
+    parts = []
+    for factor in between:
+        part = pd.Series(factors.groupings[factor]).map(spelling)
+        unknown = factors.columns.as_given[factors.formula.reads[factor]].isna().any(axis=1)
+        parts.append(part.mask(unknown, "")[first_cases])
+    labels = pd.Series([", ".join(filter(None, own)) for own in zip(*parts, strict=True)])
     small = labels.groupby(labels).transform("size") < SMALLEST_GROUP
     shared = EVERYONE if small.all() else "; ".join(sorted(labels[small].unique()))
     return labels.mask(small, shared).to_numpy(object)

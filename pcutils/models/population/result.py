@@ -47,6 +47,7 @@ class PopulationFit:
     correlations : DataFrame
         How people's parameters and own effects correlate on the link scale: a row per pair,
         ``first`` and ``second``. For the levels of a split parameter, this is their reliability.
+        It is empty if nobody has both.
     participants : DataFrame
         A row per ``participant`` and ``parameter``. With a predictor within people, there is one
         for each condition, such as ``beta_drug``.
@@ -66,6 +67,7 @@ class PopulationFit:
     _people: pd.DataFrame  # the columns of a table of fits that say who and how
     _posterior: "Dataset"
     _run: Run
+    _seeds: list[int]  # one for the start, and one for each time that it was resumed
     _fingerprint: int  # of the trials, the model and the predictors
 
     def __repr__(self) -> str:

@@ -9,7 +9,8 @@ Each iteration makes these moves in turn. Every one leaves the posterior unchang
 5. `redraw` seeks other solutions for the people on whom the chains agree least.
 
 Proposals are fitted to the earlier draws of all chains between rounds, each longer than the last.
-So adaptation is ever rarer, as in Chimisov, Łatuszyński & Roberts (2018).
+So that adaptation is ever rarer (Chimisov, Łatuszyński & Roberts, 2018). Only the size of each
+`Carry`'s step changes within a round, by ever less (Roberts & Rosenthal, 2007).
 """
 
 import math
@@ -36,8 +37,8 @@ N_CHAINS = WIDTH
 START_SPREAD = 0.3
 #: The redraws that take people from a random start to where their likelihood is high.
 N_START = 20
-#: The iterations in the first round, and in the draws from which its proposals are fitted.
-FIRST_ROUND = 10
+#: The iterations in the first rounds, and in the draws from which the first proposals are fitted.
+SHORTEST_ROUND = 10
 #: Each round brings the number of iterations up by this factor.
 GROWTH = 1.3
 #: This share of all iterations so far is warm-up, and is dropped.
@@ -104,17 +105,17 @@ class Sampler:
             redraw(state, structure, self.everyone, self.score, rng)
 
         kept = []
-        for _ in range(FIRST_ROUND):
+        for _ in range(SHORTEST_ROUND):
             redraw(state, structure, self.everyone, self.score, rng)
             state.population = update_population(structure, state.population, state.people, rng)
             kept.append(_as_draws(state))
-        return Run(_joined(kept), np.arange(-FIRST_ROUND, 0), 0)
+        return Run(_joined(kept), np.arange(-SHORTEST_ROUND, 0), 0)
 
     def rounds(self, limit: int, tick: Callable[[], object] = lambda: None) -> Iterator[Run]:
         """Go on until there have been `limit` iterations, and yield the run after each round."""
         while self.run.n_iterations < limit:
             draws, iterations, start = self.run
-            stop = min(max(start + FIRST_ROUND, int(GROWTH * start)), limit)
+            stop = min(max(start + SHORTEST_ROUND, int(GROWTH * start)), limit)
             self.adapt(draws)
 
             stride = _stride(stop)
@@ -144,7 +145,7 @@ class Sampler:
     def adapt(self, earlier: Draws) -> None:
         """Fit every proposal to earlier draws."""
         for carry in self.carries.values():
-            carry.adapt(earlier.population)
+            carry.adapt(earlier)
 
         some = earlier.take(self.rng.permutation(len(earlier.people))[:DRAWS_FOR_MIXTURES])
         people = some.people.astype(float)

@@ -21,7 +21,7 @@ from pcutils.models.population.convergence import (
 from pcutils.models.population.distribution import Draws
 from pcutils.models.population.hierarchy import Hierarchy
 from pcutils.models.population.link import place
-from pcutils.models.population.sampler import FIRST_ROUND, Run, Sampler
+from pcutils.models.population.sampler import SHORTEST_ROUND, Run, Sampler
 
 #: The hardest fit that we know of, seven parameters in 300 people, takes about half of this.
 MAX_ITERATIONS = 20_000
@@ -44,8 +44,8 @@ def sample(
     earlier: Run | None = None,
 ) -> Outcome:
     """Sample until the chains converge, or `max_iterations` more have been run."""
-    if not FIRST_ROUND <= max_iterations < np.inf:
-        raise ValueError(f"max_iterations must be {FIRST_ROUND} or more, not {max_iterations}.")
+    if not SHORTEST_ROUND <= max_iterations < np.inf:
+        raise ValueError(f"max_iterations must be {SHORTEST_ROUND} or more, not {max_iterations}.")
     limit = int(max_iterations) + (earlier.n_iterations if earlier else 0)
     with (
         ThreadPoolExecutor(n_threads) as threads,

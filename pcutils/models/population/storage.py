@@ -18,11 +18,12 @@ import pandas as pd
 
 from pcutils.models.population.distribution import Draws
 from pcutils.models.population.sampler import Run
+from pcutils.trials.labels import spelling
 
 FORMAT = 1
 ENGINE: Final = "h5netcdf"
 TABLES = ("population", "expected", "spread", "correlations", "participants", "_people")
-PLAIN_FIELDS = ("shortfall", "methods", "_fingerprint")
+PLAIN_FIELDS = ("shortfall", "methods", "_seeds", "_fingerprint")
 #: The dimensions of each of the sampler's arrays, after the chain and the draw.
 DIMENSIONS = {
     "effects": ["effect"],
@@ -95,7 +96,14 @@ def read(path: str | PathLike[str]) -> dict[str, Any]:
 
 def _from_table(table: pd.DataFrame) -> dict[str, Any]:
     """Give a table for `json`, which keeps every digit of a number where pandas' own does not."""
-    return {"columns": table.to_dict("list"), "attrs": table.attrs}
+    return {"columns": table.to_dict("list"), "attrs": _with_text_keys(table.attrs)}
+
+
+def _with_text_keys(value: Any) -> Any:
+    """Spell the keys of nested dicts, such as the cells that ``rewards=`` gives a meaning."""
+    if not isinstance(value, Mapping):
+        return value
+    return {spelling(key): _with_text_keys(inner) for key, inner in value.items()}
 
 
 def _to_table(stored: Mapping[str, Any]) -> pd.DataFrame:

@@ -1,5 +1,6 @@
 """Turn the sampler's draws into what a reader wants: named quantities in their own units."""
 
+import math
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -21,6 +22,8 @@ ENDS = {"estimate": 0.5, "low": 0.025, "high": 0.975}
 N_NODES = 21
 #: The link's slope is measured over this much of the link scale.
 SLOPE_STEP = 1e-4
+#: A curve is followed through at most this many values of its predictor.
+MOST_POINTS = 100
 
 
 class Summary:
@@ -59,9 +62,15 @@ class Summary:
             "correlations": self._table(self.pairs, self.correlations),
             "participants": self._table(people_rows, self.people[..., hierarchy.has]),
         }
+        tables["correlations"].loc[~self._have_both(), list(ENDS)] = np.nan
         for name, diagnostics in self.outcome.diagnostics.items():
             tables[name] = tables[name].assign(r_hat=diagnostics.r_hat, ess=diagnostics.ess)
         return tables | {"expected": self._expected()}
+
+    def _have_both(self) -> np.ndarray:
+        """Say which pairs anyone has both of. The correlation of any other is only its prior."""
+        has = self.hierarchy.to_values.any(axis=2)
+        return (has.T @ has)[np.triu_indices(has.shape[1], 1)]
 
     def _table(
         self, rows: pd.DataFrame, draws: np.ndarray, on_link_scale: np.ndarray | None = None
@@ -88,10 +97,11 @@ class Summary:
             predictors = predictors.rename(columns={name: f"{name}_group" for name in taken})
             rows = predictors.assign(parameter=member.name).drop_duplicates()
             rows = rows.sort_values(list(rows))
+            rows = rows.astype(dict.fromkeys(rows.select_dtypes("category"), object))
             terms = member.regression.terms.loc[rows.index].to_numpy()
             ends = pd.concat([self._intervals(effects @ row[:, None]) for row in terms])
             parts.append(rows.reset_index(drop=True).join(member.link(ends.reset_index(drop=True))))
-        table = pd.concat(parts, ignore_index=True)
+        table = pd.concat(parts, ignore_index=True).infer_objects()
         return table[["parameter", *table.columns.drop(taken), *ENDS]]
 
     def posterior(self) -> "Dataset":
@@ -143,11 +153,24 @@ def _effects_in_own_units(member: Member, effects: np.ndarray) -> np.ndarray:
     # A group's term is its step from 0 to 1. A number's is its slope over one SD about the mean.
     span = np.where(is_indicator(terms), 1, terms.std())
     start = np.where(is_indicator(terms), 0, -span / 2)
-    intercept = effects[..., :1]
-    below = member.link(intercept + effects * start)
-    above = member.link(intercept + effects * (start + span))
+    base = effects @ member.regression.bases.T
+    below = member.link(base + effects * start)
+    above = member.link(base + effects * (start + span))
     changes = (above - below) / span
-    return np.concatenate([member.link(intercept), changes[..., 1:]], axis=2)
+    changes[..., 0] = member.link(effects[..., 0])
+
+    # The link bends too. So a curve's bends are those that best match it in its own units.
+    for curve in member.regression.curves:
+        if curve.slope in terms:
+            slope = terms.columns.get_loc(curve.slope)
+            bends = np.flatnonzero(terms.columns.isin(curve.bends))
+            points = np.unique(terms.iloc[:, [slope, *bends]], axis=0)
+            points = points[:: math.ceil(len(points) / MOST_POINTS)]
+            middle = base[..., [slope]]
+            in_own_units = member.link(middle + effects[..., [slope, *bends]] @ points.T)
+            tangent = member.link(middle) + changes[..., [slope]] * points[:, 0]
+            changes[..., bends] = (in_own_units - tangent) @ np.linalg.pinv(points[:, 1:]).T
+    return changes
 
 
 def _spreads(hierarchy: Hierarchy, draws: Draws) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
@@ -155,7 +178,9 @@ def _spreads(hierarchy: Hierarchy, draws: Draws) -> tuple[pd.DataFrame, np.ndarr
     nodes, weights = hermegauss(N_NODES)
     weights /= weights.sum()
     owners = [(m, j) for m in hierarchy.members for j in range(len(m.regression.condition_sd))]
-    rows, in_own_units, on_link_scale = [], [], []
+    rows = []
+    in_own_units = []
+    on_link_scale = []
     for spread, (coefficient, group) in enumerate(hierarchy.spreads):
         member, j = owners[coefficient]
         rows.append((member.name, member.regression.conditions.columns[j], group))
