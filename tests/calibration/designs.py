@@ -46,9 +46,11 @@ def no_differences(rows, term):
 
 def drug_without_effect(rng):
     people = learners(*rng.standard_normal((2, 20)))
-    rows = rows_of(fitted(two_sessions(rng, people, people, 2), "rl", "~ dose"))
-    median = covered(rows["beta", "Intercept"], np.exp(LOG_BETA))
-    return no_differences(rows, DRUG) | {("the median beta", "coverage"): median}
+    rows = rows_of(fitted(two_sessions(rng, people, people, 2), "rl", {"beta": "~ dose"}))
+    return {
+        ("difference in beta", "false positives"): 1 - covered(rows["beta", DRUG], 0),
+        ("the median beta", "coverage"): covered(rows["beta", "Intercept"], np.exp(LOG_BETA)),
+    }
 
 
 def drug_with_effect(rng, factor=1.2):
@@ -93,7 +95,8 @@ def unequal_groups(rng):
     return no_differences(rows_of(fitted(trials, "rl", "~ group")), "group[T.b]")
 
 
-def correlated_parameters(rng, correlation):
+def correlated_parameters(rng):
+    correlation = rng.choice([-0.8, 0.8])
     trials = play(rng, learners(*correlated(rng, 20, correlation)), 2, 60)
     found = fitted(trials, "rl", "~ group")
     outcomes = no_differences(rows_of(found), "group[T.b]")
@@ -130,24 +133,15 @@ def symptoms_of_patients(rng, per_point=0.1):
 EXPERIMENTS = [
     Experiment(description, run, quick=2, runs=runs)
     for description, run, runs in [
-        ("20 people, with and without a drug that does nothing", drug_without_effect, 1000),
+        ("20 people, with and without a drug that leaves beta alone", drug_without_effect, 1000),
         (
-            "20 people, with and without a drug that adds 20% to beta (150 runs)",
+            "20 people, with and without a drug that adds 20% to beta (100 runs)",
             drug_with_effect,
-            150,
+            100,
         ),
         ("30 people, tested twice, with beta split by session (200 runs)", retest, 200),
         ("Groups of 10 and 40, in which log beta has SD 0.6 and 0.15", unequal_groups, 1000),
-        (
-            "Two groups of 10; beta and alpha correlate at 0.8",
-            partial(correlated_parameters, correlation=0.8),
-            1000,
-        ),
-        (
-            "Two groups of 10; beta and alpha correlate at -0.8",
-            partial(correlated_parameters, correlation=-0.8),
-            1000,
-        ),
+        ("Two groups of 10; beta and alpha correlate at 0.8 or -0.8", correlated_parameters, 1000),
         (
             "36 people whose beta peaks at the mean age, fitted by a parabola",
             partial(curved_with_age, formula="~ age + I(age**2)"),

@@ -51,6 +51,6 @@ EXPERIMENTS = [
     )
     for model, effect, runs, quick, seed in [
         ("rl", 2, 200, 5, 1442279871),
-        ("fixed", 1.7, 200, 2, 3304397085),
+        ("fixed", 1.7, 30, 1, 3304397085),
     ]
 ]

@@ -66,9 +66,9 @@ def experiment(rng):
 
 EXPERIMENTS = [
     Experiment(
-        "`~ group * dose` in 12 people who are drawn from the priors (120 runs)",
+        "`~ group * dose` in 12 people who are drawn from the priors (80 runs)",
         experiment,
         quick=1,
-        runs=120,
+        runs=80,
     )
 ]

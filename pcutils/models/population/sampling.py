@@ -23,8 +23,8 @@ from pcutils.models.population.hierarchy import Hierarchy
 from pcutils.models.population.link import place
 from pcutils.models.population.sampler import SHORTEST_ROUND, Run, Sampler
 
-#: The hardest fit that we know of, seven parameters in 300 people, takes about half of this.
-MAX_ITERATIONS = 20_000
+#: Most fits take under a tenth of this. One in which people have a rare second solution needs more.
+MAX_ITERATIONS = 80_000
 
 
 class Outcome(NamedTuple):
