@@ -33,7 +33,6 @@ def substitutions() -> dict[str, str]:
         "findings": claims.listing(findings),
         "install": repository.install(),
         "calibration": _calibration(),
-        "convergence": _convergence(),
     }
 
 
@@ -55,16 +54,6 @@ def _calibration() -> str:
         parts += [pd.DataFrame({"experiment": [f"__{heading}__"]}), wide]
     columns = ["experiment", "statistic", "false positives", "coverage", "power", "mean error"]
     return markdown_table(pd.concat(parts)[columns].rename(columns=str.capitalize))
-
-
-def _convergence() -> str:
-    """Tabulate the iterations of each stored population fit, by study and model."""
-    fits = results.load("population_convergence.csv")
-    counts = fits["n_iterations"].map("{:,}".format)
-    fits["iterations"] = counts.where(fits["converged"], "did not converge")
-    fits = fits.rename(columns={"study": "Study", "n_participants": "People"})
-    wide = fits.pivot(index=["People", "Study"], columns="model", values="iterations")
-    return markdown_table(wide.swaplevel().rename(columns="`{}`".format).reset_index())
 
 
 def _figure(kind: str, mean: float, count: int, runs: int) -> str:

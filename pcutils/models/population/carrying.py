@@ -13,7 +13,7 @@ import numpy as np
 from scipy.linalg import eigh
 
 from pcutils.models.population.coordinates import Correlations, EffectsAndSpreads
-from pcutils.models.population.distribution import Draws
+from pcutils.models.population.distribution import Draws, Population, Structure
 from pcutils.models.population.frames import Frames
 from pcutils.models.population.metropolis import PROPOSAL_DF, Score, State, accepted
 from pcutils.models.population.surrogates import Surrogates
@@ -31,6 +31,15 @@ JITTER = 0.3
 LAG = 0.01
 #: A direction counts as having at least this autocorrelation, so that each gets some step.
 LEAST_AUTOCORRELATION = 0.05
+#: A step is about so many posterior SDs. Below this, hundreds are needed to cross the posterior.
+STALLED_STEP = 0.15
+#: To try carrying, each chain's population moves this share of the way to another chain's.
+NUDGE = 0.1
+#: A change of more nats than this is hopeless, and how much more doesn't matter.
+HOPELESS = 10
+#: A person is held still only if that spares them more than this mean square change, in nats. Less
+#: is not worth it, since one held person is enough to block the way into a funnel.
+WORTH_HOLDING = 0.3
 
 
 class Carry:
@@ -50,6 +59,11 @@ class Carry:
         self.structure = coordinates.structure
         self.step = 1.0
         self.uses = 0
+
+    @property
+    def stalled(self) -> bool:
+        """Whether only tiny steps are being accepted."""
+        return self.step < STALLED_STEP
 
     def adapt(self, earlier: Draws) -> None:
         """Fit q, and take the largest steps along the directions that have been slowest.
@@ -124,6 +138,31 @@ class Carry:
         error = acceptance - TARGET_ACCEPTANCE
         gain = ADAPTATION_GAIN / math.sqrt(self.uses)
         self.step = min(self.step * math.exp(gain * error), LARGEST_STEP)
+
+
+def better_held(
+    structure: Structure, surrogates: Surrogates, score: Score, states: list[State]
+) -> np.ndarray:
+    """Mark the people whose term in w changes less if they are held still than if carried.
+
+    Someone with two sharp solutions is thrown off both when their frame moves. A few such people
+    would bring every `Carry` to a halt.
+    """
+    everyone = np.arange(structure.n_people)
+    all_held = surrogates._replace(held=np.ones(structure.n_people, bool))
+    squares = np.zeros((2, structure.n_people))
+    for state in states:
+        nudged = Population(*(x + NUDGE * (np.roll(x, 1, axis=0) - x) for x in state.population))
+        for way, framing in enumerate([surrogates, all_held]):
+            old_frames = Frames.of(structure, state.population, framing)
+            standard, before = old_frames.standardise(state.people)
+            people, after = Frames.of(structure, nudged, framing).unstandardise(standard, everyone)
+            change = after - before
+            if framing is surrogates:
+                change += score(people) - state.log_likelihood
+            squares[way] += np.fmin(change**2, HOPELESS**2).mean(axis=0)
+    carried, held = squares / len(states)
+    return carried > held + WORTH_HOLDING
 
 
 def _second_moment(x: np.ndarray) -> np.ndarray:

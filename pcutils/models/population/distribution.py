@@ -116,6 +116,12 @@ class Structure:
         correlated = rng.standard_normal(means.shape) @ root.mT
         return means + population.spreads[:, self.spread_of[self.group]] * correlated
 
+    def log_kernel(self, population: Population, people: np.ndarray, who: np.ndarray) -> np.ndarray:
+        """Give the log density of ... x chains x `who` x coefficients, without its normaliser."""
+        residuals = people - self.means(population.effects)[:, who]
+        standard = residuals / population.spreads[:, self.spread_of[self.group[who]]]
+        return -(standard @ np.linalg.inv(population.correlations) * standard).sum(axis=-1) / 2
+
     def log_effect_prior(self, effects: np.ndarray) -> np.ndarray:
         """Give the log prior density of each effect, up to a constant."""
         return -(((effects - self.effect_mean) / self.effect_sd) ** 2) / 2

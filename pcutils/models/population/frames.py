@@ -146,6 +146,14 @@ def _approximate(frames: Frames, surrogates: Surrogates) -> None:
     for i in range(n_people):
         centre = centres[i]
         root = roots[i]
+        if surrogates.held[i]:  # Their standard coordinates are the coefficients themselves.
+            log_scale[i] = log_normaliser[frames.group[i]]
+            for j in range(size):
+                centre[j] = 0.0
+                for k in range(size):
+                    root[j, k] = 1.0 if j == k else 0.0
+            continue
+
         prior = precisions[frames.group[i]]
         curvature = surrogates.curvature[i]
         for j in range(size):

@@ -3,17 +3,14 @@
 import numpy as np
 
 from pcutils.jit import cached
-from pcutils.models.population.distribution import Structure
 from pcutils.models.population.frames import Frames
-from pcutils.models.population.metropolis import Score, Scorer, State, accepted
+from pcutils.models.population.metropolis import Scorer, State
 from pcutils.models.population.mixtures import Mixtures
 
 #: A person gets enough tries to jump about once in this many iterations, in every chain.
 ITERATIONS_PER_JUMP = 4
 #: No one gets more tries than this in an iteration.
 MOST_TRIES = 16
-#: The chance that `redraw` takes just one coefficient.
-REDRAW_ONE = 0.5
 
 
 class Jump:
@@ -75,33 +72,3 @@ def _try_in_turn(
                 last_taken[chain, person] = row
                 n_jumps[chain, person] += 1
     return last_taken, n_jumps
-
-
-def redraw(
-    state: State, structure: Structure, who: np.ndarray, score: Score, rng: np.random.Generator
-) -> None:
-    """Propose some of each person's coefficients afresh, each from its spread in the population.
-
-    This needs no earlier draws, so it can find a solution that no chain has seen. With q for the
-    product of those normal densities, the acceptance ratio is
-
-        likelihood' population' q(old) / (likelihood population q(new)).
-    """
-    old = state.people[:, who]
-    means = structure.means(state.population.effects)[:, who]
-    sd = state.population.spreads[:, structure.spread_of[structure.group[who]]]
-
-    # Usually only a few coefficients are redrawn, since all at once are seldom accepted.
-    n_redrawn = rng.geometric(REDRAW_ONE, (*old.shape[:2], 1))
-    rank = rng.random(old.shape).argsort(axis=2)
-    new = np.where(rank < n_redrawn, rng.normal(means, sd), old)
-
-    standard = (np.stack([old, new]) - means) / sd
-    coupling = np.linalg.inv(state.population.correlations) - np.eye(structure.size)
-    old_weight, new_weight = -(standard @ coupling * standard).sum(axis=3) / 2  # population / q
-    log_likelihood = score(new)
-    log_ratio = log_likelihood + new_weight - state.log_likelihood[:, who] - old_weight
-
-    chain, row = np.nonzero(accepted(log_ratio, rng))
-    state.people[chain, who[row]] = new[chain, row]
-    state.log_likelihood[chain, who[row]] = log_likelihood[chain, row]

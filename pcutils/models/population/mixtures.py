@@ -9,8 +9,8 @@ import numpy as np
 
 from pcutils.models.population.metropolis import PROPOSAL_DF
 
-#: Enough for two solutions, one of them skewed. More fit the noise in the earlier draws.
-N_COMPONENTS = 3
+#: Enough for two solutions and their tails. More fit the noise in the earlier draws.
+N_COMPONENTS = 4
 #: A rough fit will do, since the acceptance ratio corrects for it.
 N_EM_STEPS = 8
 #: This share of the weight is spread evenly, so that a rare solution goes on being proposed.
@@ -73,16 +73,16 @@ class Mixtures(NamedTuple):
         return self.mean[picked] + np.einsum("cnjk,cnk->cnj", self.root[picked], student)
 
 
-def fit_mixtures(points: np.ndarray) -> Mixtures:
+def fit_mixtures(points: np.ndarray, n_components: int = N_COMPONENTS) -> Mixtures:
     """Fit people x points x coefficients by expectation-maximisation (Dempster et al., 1977)."""
     n_people, n_points, size = points.shape
     columns = np.ascontiguousarray(points.mT)
     products = (points[..., :, None] * points[..., None, :]).reshape(n_people, n_points, -1)
     variance = np.eye(size) * (points.var(axis=1) + LEAST_VARIANCE)[:, None, None]
 
-    # The first points are those of different chains, and so start on different solutions.
-    even = np.full((n_people, N_COMPONENTS), 1 / N_COMPONENTS)
-    mixtures = Mixtures.of(even, points[:, :N_COMPONENTS], variance.repeat(N_COMPONENTS, axis=1))
+    even = np.full((n_people, n_components), 1 / n_components)
+    starts = _far_apart(points, n_components)
+    mixtures = Mixtures.of(even, starts, variance.repeat(n_components, axis=1) / 2)
     for _ in range(N_EM_STEPS):
         share = mixtures.densities(columns)
         share /= share.sum(axis=1, keepdims=True)
@@ -91,12 +91,25 @@ def fit_mixtures(points: np.ndarray) -> Mixtures:
         mean = share @ points / count[..., None]
 
         count = count[..., None, None]
-        scatter = (share @ products).reshape(n_people, N_COMPONENTS, size, size)
+        scatter = (share @ products).reshape(n_people, n_components, size, size)
         scatter -= count * mean[..., :, None] * mean[..., None, :]
         # Each component has one imagined point with the whole variance, so an empty one is wide.
         scale = (scatter + variance) / (count + 1) + LEAST_VARIANCE * variance
         mixtures = Mixtures.of(weight, mean, scale)
     return _with_wide_component(mixtures, points)
+
+
+def _far_apart(points: np.ndarray, count: int) -> np.ndarray:
+    """Pick points by farthest-first traversal (Gonzalez, 1985), to reach rare solutions."""
+    standard = points / (points.std(axis=1, keepdims=True) + LEAST_VARIANCE)
+    everyone = np.arange(len(points))
+    picked = [np.zeros_like(everyone)]
+    to_nearest = np.full(points.shape[:2], np.inf)
+    while len(picked) < count:
+        to_latest = ((standard - standard[everyone, picked[-1], None]) ** 2).sum(axis=2)
+        to_nearest = np.minimum(to_nearest, to_latest)
+        picked.append(to_nearest.argmax(axis=1))
+    return points[everyone[:, None], np.transpose(picked)]
 
 
 def _with_wide_component(mixtures: Mixtures, points: np.ndarray) -> Mixtures:

@@ -8,6 +8,9 @@ Each iteration makes these moves in turn. Every one leaves the posterior unchang
 4. `Carry` changes the correlations, and people with them.
 5. `redraw` seeks other solutions for the people on whom the chains agree least.
 
+Some people have two sharp solutions, and stall a `Carry`. They are then held still during it, and
+a sixth move, `Borrow`, tries other people's solutions on everyone.
+
 Proposals are fitted to the earlier draws of all chains between rounds, each longer than the last.
 So that adaptation is ever rarer (Chimisov, Łatuszyński & Roberts, 2018). Only the size of each
 `Carry`'s step changes within a round, by ever less (Roberts & Rosenthal, 2007).
@@ -20,16 +23,17 @@ from typing import NamedTuple
 import numpy as np
 
 from pcutils.models.compiler.lanes import WIDTH
-from pcutils.models.population.carrying import Carry
+from pcutils.models.population.carrying import Carry, better_held
 from pcutils.models.population.convergence import rough_r_hat
 from pcutils.models.population.coordinates import Correlations, EffectsAndSpreads
 from pcutils.models.population.distribution import Draws, Population, Structure
+from pcutils.models.population.exploring import Borrow, redraw
 from pcutils.models.population.frames import Frames
 from pcutils.models.population.gibbs import update_population
-from pcutils.models.population.jumping import Jump, redraw
+from pcutils.models.population.jumping import Jump
 from pcutils.models.population.metropolis import Scorer, State
 from pcutils.models.population.mixtures import fit_mixtures
-from pcutils.models.population.surrogates import fit_surrogates, n_terms
+from pcutils.models.population.surrogates import Surrogates, fit_surrogates, n_terms
 
 #: The compiled learner scores this many sets of parameters in the time of about two.
 N_CHAINS = WIDTH
@@ -49,8 +53,12 @@ MOST_DRAWS = 500
 DRAWS_FOR_MIXTURES = 50
 #: A surrogate is fitted to this many points for each of its terms.
 POINTS_PER_TERM = 10
-#: The share of people who are redrawn in each iteration.
-REDRAWN_SHARE = 1 / 8
+#: Carrying is tried out on this many draws from each chain.
+DRAWS_FOR_HOLDING = 4
+#: The proposal that people borrow from is fitted to one draw of everyone, or to this many points.
+POOLED_POINTS = 1_000
+#: The share of people who are redrawn: those on whom the chains agree least.
+DISPUTED_SHARE = 1 / 8
 
 
 class Run(NamedTuple):
@@ -86,6 +94,8 @@ class Sampler:
         *population, people = (field[-1].astype(float) for field in self.run.draws)
         self.state = State(Population(*population), people, self.score(people))
         self.jump: Jump | None = None
+        self.borrow: Borrow | None = None
+        self.holding = False
         self.carries = {"effects": Carry(EffectsAndSpreads(structure))}
         if structure.size > 1:
             self.carries["correlations"] = Carry(Correlations(structure))
@@ -141,30 +151,57 @@ class Sampler:
         for carry in self.carries.values():
             frames = carry(state, frames, self.surrogates, self.score, rng)
         redraw(state, structure, self.disputed, self.score_disputed, rng)
+        if self.borrow:
+            self.borrow(state, rng)
 
     def adapt(self, earlier: Draws) -> None:
         """Fit every proposal to earlier draws."""
         for carry in self.carries.values():
             carry.adapt(earlier)
 
-        some = earlier.take(self.rng.permutation(len(earlier.people))[:DRAWS_FOR_MIXTURES])
-        people = some.people.astype(float)
-        few = people[: math.ceil(POINTS_PER_TERM * n_terms(self.structure.size) / N_CHAINS)]
-        log_likelihood = np.concatenate([self.score(draw) for draw in few])
-        self.surrogates = fit_surrogates(np.concatenate(few).swapaxes(0, 1), log_likelihood.T)
-
-        standard = []
-        for draw, *population in zip(people, *some.population, strict=True):
-            frames = Frames.of(self.structure, Population(*population), self.surrogates)
-            standard.append(frames.standardise(draw)[0])
-        mixtures = fit_mixtures(np.concatenate(standard).swapaxes(0, 1))
-        tries = self.jump.tries_needed() if self.jump else np.ones_like(self.everyone)
-        self.jump = Jump(mixtures, tries, self.scorer)
+        # The latest draw is always used, since a chain may just have found a new solution.
+        older = self.rng.permutation(len(earlier.people) - 1)
+        some = earlier.take(np.append(-1, older)[:DRAWS_FOR_MIXTURES])
+        some = some._replace(people=some.people.astype(float))
+        self.surrogates = self._fit_surrogates(some)
+        self.holding = bool(self.surrogates.held.any())
+        self.jump = self._fit_jump(some)
 
         disagreement = rough_r_hat(earlier.people).max(axis=1)
-        n_disputed = math.ceil(REDRAWN_SHARE * len(disagreement))
+        n_disputed = math.ceil(DISPUTED_SHARE * len(disagreement))
         self.disputed = np.argsort(disagreement, kind="stable")[-n_disputed:]
         self.score_disputed = self.scorer(self.disputed)
+
+        # If anyone is held, the model has sharp solutions, and anyone may have a hidden one.
+        self.borrow = None
+        if self.holding:
+            pooled = some.people.reshape(-1, self.structure.size)
+            n_points = max(POOLED_POINTS, N_CHAINS * self.structure.n_people)
+            self.borrow = Borrow(self.structure, pooled[:n_points], self.score)
+
+    def _fit_surrogates(self, some: Draws) -> Surrogates:
+        n_draws = math.ceil(POINTS_PER_TERM * n_terms(self.structure.size) / N_CHAINS)
+        states = []
+        for *population, people in zip(*some.take(np.s_[:n_draws]), strict=True):
+            states.append(State(Population(*population), people, self.score(people)))
+        points = np.concatenate([state.people for state in states]).swapaxes(0, 1)
+        log_likelihood = np.concatenate([state.log_likelihood for state in states]).T
+        surrogates = fit_surrogates(points, log_likelihood)
+
+        # Holding is a last resort. Once begun, it goes on for as long as anyone needs it.
+        if not (self.holding or any(carry.stalled for carry in self.carries.values())):
+            return surrogates
+        held = better_held(self.structure, surrogates, self.score, states[:DRAWS_FOR_HOLDING])
+        return surrogates._replace(held=held)
+
+    def _fit_jump(self, some: Draws) -> Jump:
+        standard = []
+        for *population, people in zip(*some, strict=True):
+            frames = Frames.of(self.structure, Population(*population), self.surrogates)
+            standard.append(frames.standardise(people)[0])
+        mixtures = fit_mixtures(np.concatenate(standard).swapaxes(0, 1))
+        tries = self.jump.tries_needed() if self.jump else np.ones_like(self.everyone)
+        return Jump(mixtures, tries, self.scorer)
 
 
 def _stride(n_iterations: int) -> int:

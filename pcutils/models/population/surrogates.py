@@ -26,9 +26,10 @@ class Surrogates(NamedTuple):
     """
 
     curvature: np.ndarray  # people x coefficients x coefficients
-    pull: np.ndarray  # people x coefficients, as are the rest
+    pull: np.ndarray  # people x coefficients, as are the next two
     offset: np.ndarray
     slope: np.ndarray
+    held: np.ndarray  # people: those whom it describes so badly that their frame stays still
 
 
 def n_terms(size: int) -> int:
@@ -51,7 +52,8 @@ def fit_surrogates(points: np.ndarray, log_likelihood: np.ndarray) -> Surrogates
 
     slope = scale / (points.std(axis=1) + TINY)
     offset = middle - slope * points.mean(axis=1)
-    return Surrogates(*map(np.ascontiguousarray, (curvature, pull, offset, slope)))
+    fitted = map(np.ascontiguousarray, (curvature, pull, offset, slope))
+    return Surrogates._make([*fitted, np.zeros(len(points), bool)])
 
 
 def _quadratic(x: np.ndarray, log_likelihood: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
