@@ -23,6 +23,8 @@ LENGTHS = {
 }
 #: Two means may differ by this many Monte Carlo standard errors, among some hundreds of means.
 MOST_ERRORS = 4.5
+#: With fewer effective draws, standard errors can't be trusted (Vehtari et al., 2021).
+LEAST_ESS = 200
 
 
 def a_third():
@@ -85,7 +87,8 @@ def compare(first, second):
         f"    {len(apart)} means differ by at most {(apart / sds[0]).max():.2f} posterior SD, or "
         f"{in_errors.max():.1f} standard errors; 90% of SD ratios are {low:.2f} to {high:.2f}"
     )
-    assert in_errors.max() < MOST_ERRORS
+    if ess.min() >= LEAST_ESS:  # That is the second's, the peer's.
+        assert in_errors.max() < MOST_ERRORS
 
 
 def main():

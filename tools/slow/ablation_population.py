@@ -10,6 +10,8 @@ from .. import checkpoint
 from ..files import save
 from .ablation import models
 
+SCORED = ("information", "delta", "rl_habit", "no_cost", "no_marginal", "entropy", "wm_habit")
+
 
 def main() -> None:
     """Write ``ablation_population.csv`` (left-out scores) and ``ablation_draws.csv``."""
@@ -17,8 +19,7 @@ def main() -> None:
     named = {model.name: model for model in models("lai2024")}
     pair = [(trials, named[name]) for name in ("information", "entropy")]
     save("ablation_draws.csv", pd.concat(checkpoint.run("ablation-draws", _draw, pair)), "%.6g")
-    # fits_population.csv has the scores of the information cost, on the same folds.
-    rivals = [(trials, named[name]) for name in ("no_cost", "no_marginal", "entropy", "wm_habit")]
+    rivals = [(trials, named[name]) for name in SCORED]
     scores = pd.concat(checkpoint.run("ablation-left-out", _score, rivals))
     save("ablation_population.csv", scores, "%.3f")
 

@@ -44,8 +44,8 @@ def redraw(
 ) -> None:
     """Propose a few of some people's coefficients afresh, each from its spread in the population.
 
-    This needs no earlier draws, and so also starts the chains. With q for the product of those normal
-    densities, the acceptance ratio is that of `Borrow`.
+    This needs no earlier draws, and so also starts the chains. With q for the product of those
+    normal densities, the acceptance ratio is that of `Borrow`.
     """
     old = state.people[:, who]
     means = structure.means(state.population.effects)[:, who]
