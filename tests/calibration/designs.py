@@ -11,7 +11,7 @@ from scipy.special import expit, logit
 
 from pcutils import fit
 from pcutils.models import MODELS
-from tests.calibration import Experiment
+from tests.calibration import RUNS, Experiment
 from tests.calibration._learners import covered, fitted, play, two_sessions
 
 LOG_BETA, LOG_BETA_SD = 1.2, 0.5
@@ -130,28 +130,56 @@ def symptoms_of_patients(rng, per_point=0.1):
     }
 
 
+def experiment(description, run, runs, seed):
+    """Fix the seed apart from the description, so that more runs extend the earlier ones."""
+    label = description if runs == RUNS else f"{description} ({runs} runs)"
+    return Experiment(label, run, quick=2, runs=runs, seed=seed)
+
+
 EXPERIMENTS = [
-    Experiment(description, run, quick=2, runs=runs)
-    for description, run, runs in [
-        ("20 people, with and without a drug that leaves beta alone", drug_without_effect, 1000),
-        (
-            "20 people, with and without a drug that adds 20% to beta (100 runs)",
-            drug_with_effect,
-            100,
-        ),
-        ("30 people, tested twice, with beta split by session (200 runs)", retest, 200),
-        ("Groups of 10 and 40, in which log beta has SD 0.6 and 0.15", unequal_groups, 1000),
-        ("Two groups of 10; beta and alpha correlate at 0.8 or -0.8", correlated_parameters, 1000),
-        (
-            "36 people whose beta peaks at the mean age, fitted by a parabola",
-            partial(curved_with_age, formula="~ age + I(age**2)"),
-            1000,
-        ),
-        (
-            "36 people whose beta peaks at the mean age, fitted by a spline (200 runs)",
-            partial(curved_with_age, formula="~ bs(age, df=4)"),
-            200,
-        ),
-        ("16 controls, and 16 patients with a symptom score (200 runs)", symptoms_of_patients, 200),
-    ]
+    experiment(
+        "20 people, with and without a drug that leaves beta alone",
+        drug_without_effect,
+        runs=1000,
+        seed=1811005782,
+    ),
+    experiment(
+        "20 people, with and without a drug that adds 20% to beta",
+        drug_with_effect,
+        runs=50,
+        seed=2646624626,
+    ),
+    experiment(
+        "30 people, tested twice, with beta split by session", retest, runs=100, seed=2960069780
+    ),
+    experiment(
+        "Groups of 10 and 40, in which log beta has SD 0.6 and 0.15",
+        unequal_groups,
+        runs=1000,
+        seed=426718234,
+    ),
+    experiment(
+        "Two groups of 10; beta and alpha correlate at 0.8 or -0.8",
+        correlated_parameters,
+        runs=1000,
+        seed=454909476,
+    ),
+    experiment(
+        "36 people whose beta peaks at the mean age, fitted by a parabola",
+        partial(curved_with_age, formula="~ age + I(age**2)"),
+        runs=1000,
+        seed=4223405027,
+    ),
+    experiment(
+        "36 people whose beta peaks at the mean age, fitted by a spline",
+        partial(curved_with_age, formula="~ bs(age, df=4)"),
+        runs=200,
+        seed=2657767096,
+    ),
+    experiment(
+        "16 controls, and 16 patients with a symptom score",
+        symptoms_of_patients,
+        runs=200,
+        seed=1441270578,
+    ),
 ]

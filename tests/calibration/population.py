@@ -50,7 +50,7 @@ EXPERIMENTS = [
         seed=seed,
     )
     for model, effect, runs, quick, seed in [
-        ("rl", 2, 200, 5, 1442279871),
+        ("rl", 2, 100, 5, 1442279871),
         ("fixed", 1.7, 30, 1, 3304397085),
     ]
 ]

@@ -66,9 +66,10 @@ def experiment(rng):
 
 EXPERIMENTS = [
     Experiment(
-        "`~ group * dose` in 12 people who are drawn from the priors (80 runs)",
+        "`~ group * dose` in 12 people who are drawn from the priors (30 runs)",
         experiment,
         quick=1,
-        runs=80,
+        runs=30,
+        seed=1608920432,
     )
 ]

@@ -69,7 +69,7 @@ class Summary:
 
     def _have_both(self) -> np.ndarray:
         """Say which pairs anyone has both of. The correlation of any other is only its prior."""
-        has = self.hierarchy.to_values.any(axis=2)
+        has = np.count_nonzero(self.hierarchy.to_values, axis=2) > 0
         return (has.T @ has)[np.triu_indices(has.shape[1], 1)]
 
     def _table(
