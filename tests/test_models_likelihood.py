@@ -74,6 +74,20 @@ def rlwm(block, n_s, n_a, p, name):
         w += p["decay"] * (1 / n_a - w)
 
 
+def wm_habit(block, n_s, n_a, p, name):
+    habit, w = np.full((2, n_s, n_a), 1 / n_a)
+    weight = p["wm_weight"] * min(1, p["wm_capacity"] / n_s)
+    bonus = np.zeros(n_a)
+    for s, a, r in block:
+        recalled, usual = (special.softmax(p["beta"] * table + bonus, 1) for table in (w, habit))
+        policy = weight * recalled + (1 - weight) * usual
+        yield policy, np.log(policy[s, a] / policy[:, a].mean())
+        habit[s, a] += p["alpha_habit"] * (1 - habit[s, a])
+        w[s, a] += (1 if r else p["gamma"]) * (r - w[s, a])
+        w += p["decay"] * (1 / n_a - w)
+        bonus = p["stickiness"] * np.eye(n_a)[a]
+
+
 def race(t, drifts, winner, start_range, gap, sd):
     """Brown and Heathcote's density, with each drift truncated at zero."""
     near, far = (gap - t * drifts) / (t * sd), (gap + start_range - t * drifts) / (t * sd)
@@ -111,7 +125,7 @@ def test_every_learner_with_every_response_model_follows_the_equations(name, res
     model = MODELS[name].but(response=response)
     trials = simulate(model, tables, n_trials=30, rt=True, seed=2)
     p = typical(model, trials)
-    learner = {"rl": rl, "rlwm": rlwm}.get(name.split("_")[0], actor_critic)
+    learner = {"rl": rl, "rlwm": rlwm, "wm": wm_habit}.get(name.split("_")[0], actor_critic)
     expected = []
     for (_, block), q in zip(trials.groupby("block"), tables, strict=True):
         rows = (block[["state", "action", "reward"]] - [1, 1, 0]).to_numpy()

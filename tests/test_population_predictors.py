@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 import pcutils
 from pcutils import fit_population
@@ -220,7 +221,8 @@ def test_unequal_spreads_and_a_correlation_are_recovered():
         play(rng, {"beta": beta, "alpha": alpha}, 6, 60), "rl", {"beta": "~ group"}
     )
     narrow, wide, _ = fit.spread.to_dict("records")
-    assert narrow["high"] < wide["low"] < beta[1::2].std() < wide["high"]
+    true_sd = stats.lognorm(0.6, scale=np.exp(1.4)).std()
+    assert narrow["high"] < wide["low"] < true_sd < wide["high"]
     assert fit.correlations["high"].item() < -0.5
 
 

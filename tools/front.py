@@ -17,7 +17,6 @@ TOPICS = {
     "mixed": "Mixed models",
     "population": "Population fits",
     "designs": "Population fits of other designs",
-    "sampler": "The sampler of population fits",
 }
 
 

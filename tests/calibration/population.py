@@ -11,6 +11,7 @@ import pandas as pd
 from pcutils import fit
 from tests.calibration import Experiment
 from tests.calibration._learners import POPULATIONS, covered, fitted, people, play
+from tests.calibration._ranks import RANKS
 
 
 def experiment(rng, model, n, effect):
@@ -53,4 +54,4 @@ EXPERIMENTS = [
         ("rl", 2, 100, 5, 1442279871),
         ("fixed", 1.7, 30, 1, 3304397085),
     ]
-]
+] + [RANKS]

@@ -64,12 +64,10 @@ def experiment(rng):
     return outcomes if found.converged else dict.fromkeys(outcomes, np.nan)
 
 
-EXPERIMENTS = [
-    Experiment(
-        "`~ group * dose` in 12 people who are drawn from the priors (30 runs)",
-        experiment,
-        quick=1,
-        runs=30,
-        seed=1608920432,
-    )
-]
+RANKS = Experiment(
+    "Simulation-based calibration: `~ group * dose` in 12 people from the priors (30 runs)",
+    experiment,
+    quick=1,
+    runs=30,
+    seed=1608920432,
+)
