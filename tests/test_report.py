@@ -236,7 +236,7 @@ def test_an_unconverged_population_shows_no_estimate(page_for, quick_fits, monke
     whole = pcutils.fit_population
 
     def short(*arguments, max_iterations, **keywords):
-        assert max_iterations == 5000  # A chaotic model must not hold up the page.
+        assert max_iterations == 20_000  # A chaotic model must not hold up the page.
         return whole(*arguments, max_iterations=20, **keywords)
 
     monkeypatch.setattr(pcutils, "fit_population", short)
