@@ -140,7 +140,7 @@ EXPERIMENTS = [
     experiment(
         "20 people, with and without a drug that leaves beta alone",
         drug_without_effect,
-        runs=800,
+        runs=1000,
         seed=1811005782,
     ),
     experiment(
@@ -155,19 +155,19 @@ EXPERIMENTS = [
     experiment(
         "Groups of 10 and 40, in which log beta has SD 0.6 and 0.15",
         unequal_groups,
-        runs=800,
+        runs=1000,
         seed=426718234,
     ),
     experiment(
         "Two groups of 10; beta and alpha correlate at 0.8 or -0.8",
         correlated_parameters,
-        runs=800,
+        runs=1000,
         seed=454909476,
     ),
     experiment(
         "36 people whose beta peaks at the mean age, fitted by a parabola",
         partial(curved_with_age, formula="~ age + I(age**2)"),
-        runs=800,
+        runs=1000,
         seed=4223405027,
     ),
     experiment(
