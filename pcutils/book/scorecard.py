@@ -12,6 +12,7 @@ from IPython.display import Markdown, display
 from pcutils.book.display import markdown_table
 from pcutils.book.verdicts import STATUSES, Expectations, judge, support
 from pcutils.data import results
+from pcutils.trials.names import in_words
 
 PAPERS = {"lai2024": "Lai 2024", "liu2025": "Liu 2025"}
 VERDICTS = ("matches", "last digit", "differs", "not checkable")
@@ -75,7 +76,7 @@ def tally(verdicts: pd.Series) -> str:
         for name, many, one in zip(VERDICTS, phrases, singular, strict=True)
         if name in counts
     ]
-    return " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))
+    return in_words(parts)
 
 
 class Scorecard:

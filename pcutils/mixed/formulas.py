@@ -10,6 +10,7 @@ import pandas as pd
 import patsy
 
 from pcutils.trials.labels import Labels
+from pcutils.trials.names import looked_up
 from pcutils.trials.unknowns import unknown_labels, unknown_numbers
 
 _HINT = 'In a formula, write a name with a dot or a space as Q("key.rt").'
@@ -126,16 +127,12 @@ def _values(found: patsy.FactorInfo, table: pd.DataFrame) -> np.ndarray:
 
 def _columns_named(factors: Iterable[str]) -> set[str]:
     """Return the names that a formula's factors look up in the data."""
-    names = set()
+    names: set[str] = set()
     for code in factors:
         tree = ast.parse(code, mode="eval").body
         if isinstance(tree, ast.BinOp) and isinstance(tree.op, ast.BitOr):
             raise ValueError("Give random effects by `groups` and `re_formula`, not by (x | g).")
-        nodes = list(ast.walk(tree))
-        calls = [node for node in nodes if isinstance(node, ast.Call)]
-        functions = [call.func for call in calls]
-        names |= {node.id for node in nodes if isinstance(node, ast.Name) and node not in functions}
-        names |= {ast.literal_eval(c.args[0]) for c in calls if ast.unparse(c.func) == "Q"}
+        names.update(looked_up(tree))
     return names
 
 

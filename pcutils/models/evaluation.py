@@ -41,7 +41,7 @@ def check_values(model: Model, values: Mapping[Any, Any]) -> None:
     if "model" in values:  # A row of fits, which has every parameter and much else.
         _fitted_name(model, [values["model"]])
         return
-    free = [name for name, p in model.parameters.items() if p.free]
+    free = model.free
     split = tuple(f"{name}_" for name in free if model.parameters[name].by)
     for name in values:
         if name not in ("participant", *free) and not str(name).startswith(split):
@@ -80,8 +80,8 @@ def _at(
     trials: pd.DataFrame | Trials, model: str | Model, parameters: Any, reading: dict[str, Any]
 ) -> Iterator[tuple[Likelihood, np.ndarray]]:
     parameters = estimates(parameters)
-    model = split_as_fitted(resolve(model, timed=True), parameters)
-    whole = model  # Its RT parameters may be given even if they go unused.
+    # Its RT parameters may be given even if they go unused.
+    whole = split_as_fitted(resolve(model, timed=True), parameters)
     reading = as_fitted(trials, parameters, reading)
     values = values_for(whole, parameters)
     if isinstance(trials, pd.DataFrame):
@@ -90,7 +90,7 @@ def _at(
         if counts.notna().all() and counts.nunique() == 1 and "n_actions" not in trials:
             reading = {"n_actions": int(counts.iloc[0])} | reading
     checked = learning_trials(trials, **reading)
-    model = resolve(model, checked.rt is not None)
+    model = resolve(whole, checked.rt is not None)
     for session in to_sessions(checked, [model], values):
         likelihood = Likelihood(model, session)
         check_values(whole, own := values(session.participant))

@@ -157,8 +157,7 @@ class Model:
             raise ValueError(f"The response model already has a parameter {shared.pop()!r}.")
 
     def __repr__(self) -> str:
-        free = ", ".join(name for name, p in self.parameters.items() if p.free)
-        return f"<Model {self.name} with {self.response.name}: {free}>"
+        return f"<Model {self.name} with {self.response.name}: {', '.join(self.free)}>"
 
     @property
     def parameters(self) -> dict[str, Parameter]:
@@ -166,6 +165,11 @@ class Model:
         both = {**self.learning, **self.response.parameters}
         ordered = {name: both[name] for name in self.kernel.names + self.response.kernel.names}
         return ordered | {"_lapse" if "lapse" in ordered else "lapse": self.lapse}
+
+    @property
+    def free(self) -> list[str]:
+        """The names of the parameters that are fitted."""
+        return [name for name, parameter in self.parameters.items() if parameter.free]
 
     @property
     def settings(self) -> set[str]:

@@ -130,8 +130,7 @@ def _vector(likelihood: Likelihood, values: Mapping[Any, Any]) -> np.ndarray:
     check_values(likelihood.model, values)
     if "model" in values:
         return likelihood.vector(values)
-    free = [name for name, p in likelihood.model.parameters.items() if p.free]
-    if unknown := set(values) - {"participant", *likelihood.names, *free}:
+    if unknown := set(values) - {"participant", *likelihood.names, *likelihood.model.free}:
         raise ValueError(
             f"{likelihood.model.name} has no free parameter {unknown.pop()!r} here. "
             f"It has {likelihood.names}."

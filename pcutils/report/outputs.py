@@ -9,13 +9,13 @@ import itertools
 import json
 import os
 import re
-import shutil
-import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+
+from pcutils.staging import staging_folder
 
 FIGURES = ("conditions", "complexity", "gap", "learning", "check")
 #: Every file that a report can hold, apart from its notebook.
@@ -108,30 +108,6 @@ def read_record(folder: Path) -> dict[str, str]:
         return dict(json.loads(_content(folder / RECORD)))
     except (ValueError, TypeError):
         return {}
-
-
-@contextlib.contextmanager
-def staging_folder(folder: Path) -> Iterator[Path]:
-    """Make a folder from which files can be moved into `folder`, and remove it afterwards.
-
-    Parameters
-    ----------
-    folder : Path
-        Where the files are to go.
-
-    Yields
-    ------
-    Path
-        A new, empty folder inside `folder`.
-    """
-    # Not tempfile's: its folders are private, and on Windows a file that is moved out of one
-    # stays private. An ordinary folder passes on the permissions of the folder around it.
-    staging = folder / f".unfinished-{uuid.uuid4().hex}"
-    try:
-        staging.mkdir()
-        yield staging
-    finally:
-        shutil.rmtree(staging, ignore_errors=True)
 
 
 def _content(path: Path) -> bytes:

@@ -21,6 +21,7 @@ from jupyter_client.manager import AsyncKernelManager
 from nbformat import NotebookNode
 
 from pcutils.report import outputs
+from pcutils.staging import staging_folder
 
 
 class _OwnInterpreter(AsyncKernelManager):
@@ -111,7 +112,7 @@ def run(options: dict[str, Any], out: Path) -> list[Path]:
         The files written, with the notebook last.
     """
     out.mkdir(parents=True, exist_ok=True)
-    with outputs.staging_folder(out):
+    with staging_folder(out):
         pass  # If the folder can't be written to, say so now and not after a long fit.
 
     with _kernel_folder() as folder:

@@ -1,5 +1,6 @@
 """Find columns by their names, and name rows and values in messages."""
 
+import ast
 import itertools
 import re
 import shlex
@@ -67,6 +68,18 @@ def numbered_columns(table: pd.DataFrame, stem: str) -> list[Hashable]:
     return list(itertools.takewhile(lambda name: name in table, names))
 
 
+def looked_up(factor: ast.AST) -> list[Any]:
+    """Give the names that a parsed factor of a formula looks up, bare or as ``Q("my name")``."""
+    nodes = list(ast.walk(factor))
+    calls = [node for node in nodes if isinstance(node, ast.Call)]
+    functions = [call.func for call in calls]
+    names: list[Any] = [n.id for n in nodes if isinstance(n, ast.Name) and n not in functions]
+    for call in calls:
+        if ast.unparse(call.func) == "Q":
+            names += [text.value for text in call.args if isinstance(text, ast.Constant)]
+    return list(dict.fromkeys(names))
+
+
 def named(pattern: re.Pattern[str], names: Iterable[Hashable]) -> list[Hashable]:
     """Return the names that look like `pattern`."""
     return [name for name in names if pattern.search(str(name))]
@@ -91,6 +104,11 @@ def listing(values: Iterable[Any], most: int = 8) -> str:
     """Quote the first few values for a message."""
     shown = [repr(str(value)[:80]) for value in itertools.islice(values, most + 1)]
     return ", ".join(shown[:most]) + (" and more" if len(shown) > most else "")
+
+
+def in_words(items: list[str]) -> str:
+    """Join some phrases, as in ``a, b and c``."""
+    return items[0] if len(items) == 1 else f"{', '.join(items[:-1])} and {items[-1]}"
 
 
 def option(keyword: str, values: Iterable[Any]) -> str:

@@ -148,21 +148,32 @@ def better_held(
     Someone with two sharp solutions is thrown off both when their frame moves. A few such people
     would bring every `Carry` to a halt.
     """
-    everyone = np.arange(structure.n_people)
     all_held = surrogates._replace(held=np.ones(structure.n_people, bool))
-    squares = np.zeros((2, structure.n_people))
+    if_carried = np.zeros(structure.n_people)
+    if_held = np.zeros(structure.n_people)
     for state in states:
-        nudged = Population(*(x + NUDGE * (np.roll(x, 1, axis=0) - x) for x in state.population))
-        for way, framing in enumerate([surrogates, all_held]):
-            old_frames = Frames.of(structure, state.population, framing)
-            standard, before = old_frames.standardise(state.people)
-            people, after = Frames.of(structure, nudged, framing).unstandardise(standard, everyone)
-            change = after - before
-            if framing is surrogates:
-                change += score(people) - state.log_likelihood
-            squares[way] += np.fmin(change**2, HOPELESS**2).mean(axis=0)
-    carried, held = squares / len(states)
-    return carried > held + WORTH_HOLDING
+        people, change = _nudge(structure, surrogates, state)
+        if_carried += _mean_square(change + (score(people) - state.log_likelihood))
+        _, change = _nudge(structure, all_held, state)  # Held people keep their likelihood.
+        if_held += _mean_square(change)
+    return if_carried / len(states) > if_held / len(states) + WORTH_HOLDING
+
+
+def _nudge(
+    structure: Structure, surrogates: Surrogates, state: State
+) -> tuple[np.ndarray, np.ndarray]:
+    """Move each population a little. Give its people, and the change in their log density."""
+    nudged = Population(*(x + NUDGE * (np.roll(x, 1, axis=0) - x) for x in state.population))
+    old_frames = Frames.of(structure, state.population, surrogates)
+    new_frames = Frames.of(structure, nudged, surrogates)
+    standard, before = old_frames.standardise(state.people)
+    people, after = new_frames.unstandardise(standard, np.arange(structure.n_people))
+    return people, after - before
+
+
+def _mean_square(change: np.ndarray) -> np.ndarray:
+    """Average chains x people over the chains."""
+    return np.fmin(change**2, HOPELESS**2).mean(axis=0)
 
 
 def _second_moment(x: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ Under the last, each correlation is uniform from -1 to 1 whatever the number of 
 (Barnard, McCulloch & Meng, 2000). An LKJ prior would pull each towards 0 as that number grows.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -39,6 +40,11 @@ class Draws(NamedTuple):
     def population(self) -> Population:
         """The draws without the people."""
         return Population(self.effects, self.spreads, self.correlations)
+
+    def each(self) -> Iterator[tuple[Population, np.ndarray]]:
+        """Yield the population and the people of each draw."""
+        for effects, spreads, correlations, people in zip(*self, strict=True):
+            yield Population(effects, spreads, correlations), people
 
     def take(self, draws: slice | np.ndarray) -> "Draws":
         """Keep some of the draws."""
@@ -72,6 +78,11 @@ class Structure:
         return self.size + 1
 
     @cached_property
+    def spread_of_person(self) -> np.ndarray:
+        """People x coefficients: which spread applies."""
+        return self.spread_of[self.group]
+
+    @cached_property
     def in_group(self) -> np.ndarray:
         """Groups x people: 1 where the person is in the group."""
         return np.eye(len(self.spread_of))[:, self.group]
@@ -86,7 +97,7 @@ class Structure:
     def spreads_by_coefficient(self) -> list[tuple[np.ndarray, np.ndarray]]:
         """Each coefficient's spreads, and people x those spreads: 1 where the person has it."""
         pairs = []
-        for of_person in self.spread_of[self.group].T:
+        for of_person in self.spread_of_person.T:
             own = np.unique(of_person)
             pairs.append((own, np.equal.outer(of_person, own).astype(float)))
         return pairs
@@ -114,12 +125,12 @@ class Structure:
         means = self.means(population.effects)
         root = np.linalg.cholesky(population.correlations)
         correlated = rng.standard_normal(means.shape) @ root.mT
-        return means + population.spreads[:, self.spread_of[self.group]] * correlated
+        return means + population.spreads[:, self.spread_of_person] * correlated
 
     def log_kernel(self, population: Population, people: np.ndarray, who: np.ndarray) -> np.ndarray:
         """Give the log density of ... x chains x `who` x coefficients, without its normaliser."""
         residuals = people - self.means(population.effects)[:, who]
-        standard = residuals / population.spreads[:, self.spread_of[self.group[who]]]
+        standard = residuals / population.spreads[:, self.spread_of_person[who]]
         return -(standard @ np.linalg.inv(population.correlations) * standard).sum(axis=-1) / 2
 
     def log_effect_prior(self, effects: np.ndarray) -> np.ndarray:

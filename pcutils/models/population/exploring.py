@@ -35,8 +35,7 @@ class Borrow:
 
         both = np.stack([old, new])
         log_q = self.mixture.log_density(both.reshape(-1, 1, size)).reshape(2, n_chains, n_people)
-        old_weight, new_weight = self.structure.log_kernel(state.population, both, everyone) - log_q
-        _offer(state, everyone, new, self.score, new_weight - old_weight, rng)
+        _offer(state, self.structure, everyone, both, log_q, self.score, rng)
 
 
 def redraw(
@@ -49,7 +48,7 @@ def redraw(
     """
     old = state.people[:, who]
     means = structure.means(state.population.effects)[:, who]
-    sd = state.population.spreads[:, structure.spread_of[structure.group[who]]]
+    sd = state.population.spreads[:, structure.spread_of_person[who]]
 
     n_redrawn = rng.geometric(REDRAW_ONE, (*old.shape[:2], 1))
     rank = rng.random(old.shape).argsort(axis=2)
@@ -57,21 +56,23 @@ def redraw(
 
     both = np.stack([old, new])
     log_q = -(((both - means) / sd) ** 2).sum(axis=3) / 2
-    old_weight, new_weight = structure.log_kernel(state.population, both, who) - log_q
-    _offer(state, who, new, score, new_weight - old_weight, rng)
+    _offer(state, structure, who, both, log_q, score, rng)
 
 
 def _offer(
     state: State,
+    structure: Structure,
     who: np.ndarray,
-    new: np.ndarray,
+    both: np.ndarray,
+    log_q: np.ndarray,
     score: Score,
-    log_ratio: np.ndarray,
     rng: np.random.Generator,
 ) -> None:
-    """Accept or refuse new coefficients for some people. `log_ratio` lacks only the likelihood."""
+    """Accept or refuse some people's proposals. `both` and `log_q` hold the old, then the new."""
+    _, new = both
+    old_weight, new_weight = structure.log_kernel(state.population, both, who) - log_q
     log_likelihood = score(new)
-    log_ratio = log_ratio + log_likelihood - state.log_likelihood[:, who]
+    log_ratio = new_weight - old_weight + log_likelihood - state.log_likelihood[:, who]
     chain, row = np.nonzero(accepted(log_ratio, rng))
     state.people[chain, who[row]] = new[chain, row]
     state.log_likelihood[chain, who[row]] = log_likelihood[chain, row]

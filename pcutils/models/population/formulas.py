@@ -8,7 +8,7 @@ from typing import Any
 
 import patsy
 
-from pcutils.trials.names import listing
+from pcutils.trials.names import listing, looked_up
 
 
 @contextmanager
@@ -71,12 +71,7 @@ class Formula:
 
 def _columns_in(factor: str, available: Collection[Any]) -> list[str]:
     try:
-        nodes = list(ast.walk(ast.parse(factor)))
+        tree = ast.parse(factor)
     except SyntaxError:
         raise patsy.PatsyError(f"write a name with spaces as Q({factor!r})") from None
-    functions = [node.func for node in nodes if isinstance(node, ast.Call)]
-    names = [node.id for node in nodes if isinstance(node, ast.Name) and node not in functions]
-    for node in nodes:
-        if isinstance(node, ast.Call) and ast.unparse(node.func) == "Q":
-            names += [str(text.value) for text in node.args if isinstance(text, ast.Constant)]
-    return [name for name in dict.fromkeys(names) if name in available]
+    return [name for name in map(str, looked_up(tree)) if name in available]

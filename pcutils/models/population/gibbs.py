@@ -55,7 +55,7 @@ def update_correlations(
     chi_square = rng.chisquare(structure.degrees_of_freedom, inverse_diagonal.shape)
     working_sd = np.sqrt(inverse_diagonal / chi_square)  # Barnard et al. (2000), Section 2.2
 
-    sd = population.spreads[:, structure.spread_of[structure.group]]
+    sd = population.spreads[:, structure.spread_of_person]
     scaled = residuals / sd * working_sd[:, None]
     scatter = np.eye(structure.size) + scaled.mT @ scaled
     covariance = _inverse_wishart(structure.degrees_of_freedom + structure.n_people, scatter, rng)
@@ -95,7 +95,7 @@ def update_spreads(
     """
     spreads = population.spreads.copy()
     inverse = np.linalg.inv(population.correlations)
-    spread_of_person = structure.spread_of[structure.group]
+    spread_of_person = structure.spread_of_person
     standard = residuals / spreads[:, spread_of_person]
     for k, (of_k, sharing) in enumerate(structure.spreads_by_coefficient):
         # Each person's term in the normal density's exponent, split into k's part and the rest.

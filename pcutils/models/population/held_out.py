@@ -85,8 +85,9 @@ def compare_populations(
     checked = learning_trials(trials, reward_range=reward_range, **reading)
     chosen = resolve_all(models, checked.rt is not None)
     formulas = _predictors_of_each(chosen, predictors)
-    hierarchies = [Hierarchy(checked, model, formulas[model.name]) for model in chosen]
-    labels = _folds(checked, hierarchies[0].sessions, folds)
+    for model in chosen:  # Refuse a bad formula or learner now, and not after the other fits.
+        sessions = Hierarchy(checked, model, formulas[model.name]).sessions
+    labels = _folds(checked, sessions, folds)
     names = pd.unique(np.concatenate(labels))
     if len(names) < 2:
         raise ValueError(f"folds={folds!r} puts every block in one fold, and leaves none to fit.")
@@ -116,12 +117,12 @@ def _predictors_of_each(models: list[Model], predictors: Predictors) -> dict[str
     """Give each model the formulas of its own parameters, and any that no model has, to refuse."""
     if not isinstance(predictors, Mapping):
         return {model.name: predictors for model in models}
-    free = {m.name: {name for name, p in m.parameters.items() if p.free} for m in models}
-    anyones = set().union(*free.values())
-    return {
-        model: {name: text for name, text in predictors.items() if name not in anyones - own}
-        for model, own in free.items()
-    }
+    known = {name for model in models for name in model.free}
+    formulas: dict[str, Predictors] = {}
+    for model in models:
+        of_others = known - set(model.free)
+        formulas[model.name] = {n: text for n, text in predictors.items() if n not in of_others}
+    return formulas
 
 
 def _folds(trials: Trials, sessions: list[Session], folds: int | Hashable) -> list[np.ndarray]:
@@ -152,8 +153,10 @@ def _predict(
     people = np.concatenate(outcome.run.draws.people)
     rows = []
     for i in np.flatnonzero([own.any() for own in in_fold]):
-        log_likelihood = left_out.scorer(np.array([i]))(people[:, [i]])
-        score = np.nan if outcome.shortfall else logsumexp(log_likelihood, b=1 / len(people))
+        score = np.nan
+        if not outcome.shortfall:
+            log_likelihood = left_out.scorer(np.array([i]))(people[:, [i]])
+            score = logsumexp(log_likelihood, b=1 / len(people))
         session = hierarchy.sessions[i]
         n_trials = session.lengths[in_fold[i]].sum()
         rows.append((model.name, fold, session.participant, n_trials, score))

@@ -242,7 +242,7 @@ def _values(people: np.ndarray, to_values: np.ndarray) -> np.ndarray:
 
 def formulas_of(model: Model, predictors: Predictors) -> dict[str, str]:
     """Give the formula of each of a model's free parameters."""
-    free = [name for name, parameter in model.parameters.items() if parameter.free]
+    free = model.free
     if not free:
         raise ValueError(f"{model.name} has no free parameter to fit.")
     given = predictors if isinstance(predictors, Mapping) else dict.fromkeys(free, predictors)

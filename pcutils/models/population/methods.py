@@ -8,6 +8,7 @@ from pcutils.models.population.distribution import SPREAD_SCALE
 from pcutils.models.population.hierarchy import EFFECT_SD, MEAN_SD, NO_PREDICTORS, Hierarchy
 from pcutils.models.population.sampling import Outcome
 from pcutils.models.responses import CHOICE
+from pcutils.trials.names import in_words
 
 
 def methods(hierarchy: Hierarchy, outcome: Outcome, seeds: list[int]) -> str:
@@ -23,10 +24,6 @@ def methods(hierarchy: Hierarchy, outcome: Outcome, seeds: list[int]) -> str:
     return " ".join(sentences)
 
 
-def _in_words(items: list[str]) -> str:
-    return items[0] if len(items) == 1 else f"{', '.join(items[:-1])} and {items[-1]}"
-
-
 def _model(hierarchy: Hierarchy) -> list[str]:
     model = hierarchy.model
     scored = "choices" if model.response.kernel is CHOICE.kernel else "choices and response times"
@@ -35,12 +32,12 @@ def _model(hierarchy: Hierarchy) -> list[str]:
     for name in hierarchy.formulas:
         parameter = model.parameters[name]
         low, high = (b if isinstance(b, str) else f"{b:g}" for b in (parameter.low, parameter.high))
-        split = f", one for each {_in_words(list(parameter.split_by))}" if parameter.by else ""
+        split = f", one for each {in_words(list(parameter.split_by))}" if parameter.by else ""
         ranges.append(f"{name} ({low} to {high}, skew {np.ravel(parameter.skew)[0]:g}{split})")
     return [
         f"We fitted the model {model.name} hierarchically to the {scored} of "
         f"{len(hierarchy.sessions):,} participants ({n_trials:,} trials).",
-        f"Its free parameters were {_in_words(ranges)}.",
+        f"Its free parameters were {in_words(ranges)}.",
         "Participants were jointly normal on a link scale z: with u = logistic(z), a parameter lay "
         "a share (exp(skew u) - 1) / (exp(skew) - 1) of the way through its range, or u "
         "without skew.",
@@ -53,12 +50,12 @@ def _predictors(hierarchy: Hierarchy) -> list[str]:
         if formula != NO_PREDICTORS:
             by_formula.setdefault(formula, []).append(name)
     sentences = [
-        f"The mean of {_in_words(names)} followed the formula {formula}."
+        f"The mean of {in_words(names)} followed the formula {formula}."
         for formula, names in by_formula.items()
     ]
     within = [name for member in hierarchy.members for name in member.regression.within]
     if within:
-        varying = _in_words(list(dict.fromkeys(within)))
+        varying = in_words(list(dict.fromkeys(within)))
         sentences.append(f"Each participant had their own effect of {varying}.")
     if len(hierarchy.structure.spread_of) > 1:
         sentences.append("Groups had their own SDs between participants, and shared correlations.")

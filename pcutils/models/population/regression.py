@@ -32,7 +32,6 @@ REDUNDANT = 1e-7
 class Regression(NamedTuple):
     """One formula, evaluated on each person's runs in turn."""
 
-    formula: str
     predictors: pd.DataFrame  # runs x the columns that the formula reads
     within: list[str]  # those of them that vary within people
     terms: pd.DataFrame  # runs x terms: the design matrix of the population
@@ -75,7 +74,6 @@ def regression(trials: Trials, runs: Sequence[np.ndarray], text: str) -> Regress
         return table.iloc[columns.case].reset_index(drop=True)
 
     return Regression(
-        formula=text,
         predictors=by_run(columns.as_given),
         within=columns.within,
         terms=by_run(terms),

@@ -95,7 +95,6 @@ class Sampler:
         self.state = State(Population(*population), people, self.score(people))
         self.jump: Jump | None = None
         self.borrow: Borrow | None = None
-        self.holding = False
         self.carries = {"effects": Carry(EffectsAndSpreads(structure))}
         if structure.size > 1:
             self.carries["correlations"] = Carry(Correlations(structure))
@@ -164,7 +163,6 @@ class Sampler:
         some = earlier.take(np.append(-1, older)[:DRAWS_FOR_MIXTURES])
         some = some._replace(people=some.people.astype(float))
         self.surrogates = self._fit_surrogates(some)
-        self.holding = bool(self.surrogates.held.any())
         self.jump = self._fit_jump(some)
 
         disagreement = rough_r_hat(earlier.people).max(axis=1)
@@ -174,7 +172,7 @@ class Sampler:
 
         # If anyone is held, the model has sharp solutions, and anyone may have a hidden one.
         self.borrow = None
-        if self.holding:
+        if self.surrogates.held.any():
             pooled = some.people.reshape(-1, self.structure.size)
             n_points = max(POOLED_POINTS, N_CHAINS * self.structure.n_people)
             self.borrow = Borrow(self.structure, pooled[:n_points], self.score)
@@ -182,22 +180,24 @@ class Sampler:
     def _fit_surrogates(self, some: Draws) -> Surrogates:
         n_draws = math.ceil(POINTS_PER_TERM * n_terms(self.structure.size) / N_CHAINS)
         states = []
-        for *population, people in zip(*some.take(np.s_[:n_draws]), strict=True):
-            states.append(State(Population(*population), people, self.score(people)))
+        for population, people in some.take(np.s_[:n_draws]).each():
+            states.append(State(population, people, self.score(people)))
         points = np.concatenate([state.people for state in states]).swapaxes(0, 1)
         log_likelihood = np.concatenate([state.log_likelihood for state in states]).T
         surrogates = fit_surrogates(points, log_likelihood)
 
         # Holding is a last resort. Once begun, it goes on for as long as anyone needs it.
-        if not (self.holding or any(carry.stalled for carry in self.carries.values())):
+        was_holding = self.borrow is not None
+        stalled = any(carry.stalled for carry in self.carries.values())
+        if not (was_holding or stalled):
             return surrogates
         held = better_held(self.structure, surrogates, self.score, states[:DRAWS_FOR_HOLDING])
         return surrogates._replace(held=held)
 
     def _fit_jump(self, some: Draws) -> Jump:
         standard = []
-        for *population, people in zip(*some, strict=True):
-            frames = Frames.of(self.structure, Population(*population), self.surrogates)
+        for population, people in some.each():
+            frames = Frames.of(self.structure, population, self.surrogates)
             standard.append(frames.standardise(people)[0])
         mixtures = fit_mixtures(np.concatenate(standard).swapaxes(0, 1))
         tries = self.jump.tries_needed() if self.jump else np.ones_like(self.everyone)

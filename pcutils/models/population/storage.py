@@ -10,7 +10,6 @@ import zlib
 from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, Final
 
 import numpy as np
@@ -18,6 +17,7 @@ import pandas as pd
 
 from pcutils.models.population.distribution import Draws
 from pcutils.models.population.sampler import Run
+from pcutils.staging import staging_folder
 from pcutils.trials.labels import spelling
 
 FORMAT = 1
@@ -58,8 +58,8 @@ def write(path: str | PathLike[str], fit: Mapping[str, Any]) -> None:
     path = Path(path)
     if not path.parent.is_dir():
         raise FileNotFoundError(f"There is no folder {path.parent} in which to save the fit.")
-    with TemporaryDirectory(dir=path.parent) as folder:
-        draft = Path(folder, "fit.nc")
+    with staging_folder(path.parent) as folder:
+        draft = folder / "fit.nc"
         tree.to_netcdf(draft, engine=ENGINE, encoding=checked)
         draft.replace(path)
 
