@@ -19,6 +19,8 @@ _STYLE: Any = {"text.parse_math": False, "axes.spines.right": False, "axes.spine
 _STYLE |= dict.fromkeys(["font.size", "axes.labelsize", "axes.titlesize", "legend.fontsize"], 9)
 _STYLE |= {"xtick.labelsize": 8, "ytick.labelsize": 8, "legend.frameon": False}
 _COLOURS = [COLOURS[name] for name in ("first", "second", "third", "rival", "compression", "Q2")]
+#: The models' points share this much of a condition's row, and leave the rest as a gap.
+_MODELS_HEIGHT = 0.6
 _RELATED = "\nr = {correlation:z.2f}, by rank {rank_correlation:z.2f}"
 _PEOPLE: Any = {"color": "black", "linestyle": "", "marker": "o", "markersize": 3.5, "zorder": 3}
 
@@ -66,8 +68,11 @@ def fit_check(table: pd.DataFrame, curves: pd.DataFrame) -> Figure:
             ax.plot(own["trial"], own["data"], **_PEOPLE)
             ax.set(xlabel="Trial", title=textwrap.fill(name, 90 // min(len(panels), 5)))
             ax.set_ylabel(labels["reward"] if ax.get_subplotspec().is_first_col() else "")  # type: ignore[union-attr]
+        from_middle = k - (len(models) - 1) / 2
+        dodge = from_middle * _MODELS_HEIGHT / len(models)
         for y, (_, own) in enumerate(cells):
-            own, at = own[own["trial"].isna()], y + (k - (len(models) - 1) / 2) * 0.6 / len(models)
+            own = own[own["trial"].isna()]
+            at = y + dodge
             for row in own[own["model"] == model].to_dict("records"):
                 ax = strips[measures.index(row["measure"])]
                 ax.plot([row["low"], row["high"]], [at, at], color=colour)

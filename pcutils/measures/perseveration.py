@@ -19,6 +19,7 @@ from pcutils.trials.restarts import require_learning_runs
 from pcutils.units import nats_per
 
 _FEWEST_CHOICES = 20
+_PRIOR_VARIANCE = 100  # So weak that it matters only to a term that predicts perfectly.
 _MOST_KEYS = 20  # With more actions than this, none has a term of its own.
 _TRACES = ((1, 0.0), (2, 0.5), (2, 0.75))  # of earlier actions: (delay, decay per trial)
 _RATE = 0.25  # at which an action's value is taken to be learnt
@@ -269,16 +270,25 @@ def _fit(
             curves[i] += (weighted * count[choice]) @ x - (means * count) @ means.T
         return loss, slopes[:, free], curves[:, free]
 
+    def loss_and_gradient(weights: Floats) -> tuple[float, Floats]:
+        loss, slopes, _ = parts(*weights)
+        penalty = float(weights @ weights) / (2 * _PRIOR_VARIANCE)
+        return loss + penalty, slopes.sum(axis=0) + weights / _PRIOR_VARIANCE
+
+    def hessian(weights: Floats) -> Floats:
+        _, _, curves = parts(*weights)
+        return (curves.sum(axis=0) + place / _PRIOR_VARIANCE)[:, free]
+
     found = optimize.minimize(
-        lambda w: (parts(*w)[0] + w @ w / 200, parts(*w)[1].sum(axis=0) + w / 100),
+        loss_and_gradient,
         np.zeros(len(free)),
         jac=True,
-        hess=lambda w: (parts(*w)[2].sum(axis=0) + place / 100)[:, free],
+        hess=hessian,
         method="trust-exact",
         options={"initial_trust_radius": 4},
     )
     _, slopes, curves = parts(*found.x)
-    others = curves.sum(axis=0) - curves + place / 100
+    others = curves.sum(axis=0) - curves + place / _PRIOR_VARIANCE
     pull = slopes - np.sum(others * shifts[:, None], axis=2)
     steps = np.linalg.solve(others[:, :, free], pull[..., None])[..., 0]
     own = curves[:, free >= _KEYS, _KEYS:]

@@ -242,19 +242,22 @@ def mixed_model(
     group_names = pd.Index(list(names), name=groups)
     random_effects = pd.DataFrame(best.scores @ relative @ from_z.T, group_names, effects)
     covariance = pd.DataFrame(best.variance * from_z @ relative @ from_z.T, effects, effects)
+    coefficients = estimates.t_tests(spread * from_x, fixed.columns.rename("term"))
+    random_terms = " + ".join(random.design_info.term_names).replace("Intercept", "1")
+    residual_sd = np.nan if saturated else float(spread * np.sqrt(best.variance))
     return MixedModel(
-        coefficients=estimates.t_tests(spread * from_x, fixed.columns.rename("term")),
+        coefficients=coefficients,
         anova=estimates.f_tests(hypotheses),
         log_likelihood=float(-deviance / 2),
         method=method,
-        re_formula=" + ".join(random.design_info.term_names).replace("Intercept", "1"),
+        re_formula=random_terms,
         without_slope=without_slope,
         robust=robust,
         singular=singular,
         widened=widened,
         random_effects=random_effects,
         covariance=covariance,
-        residual_sd=np.nan if saturated else float(spread * np.sqrt(best.variance)),
+        residual_sd=residual_sd,
         n_rows=n,
         n_dropped=len(data) - n,
         n_groups=len(names),

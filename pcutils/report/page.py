@@ -101,13 +101,16 @@ def write(
         "listing": listing,
         "grid": _grid,
     }
+    answered = summary[summary["n_trials"] > 0]
+    images = {name: base64.b64encode(files[f"{name}.svg"]).decode() for name in drawn}
+    absent_unless_fitted = {"ranking": None, "estimates": None}
     page = templates.get_template("page.html").render(
-        {"ranking": None, "estimates": None} | results,
+        absent_unless_fitted | results,
         trials=trials,
         summary=summary,
-        answered=summary[summary["n_trials"] > 0],
+        answered=answered,
         reasons=reasons,
-        images={name: base64.b64encode(files[f"{name}.svg"]).decode() for name in drawn},
+        images=images,
         version=version("pcutils"),
     )
     outputs.save(Path(folder), files | {"report.html": page.encode()})

@@ -22,6 +22,8 @@ MISS_MARKERS = (
 )
 #: A repeated press is a slip if it is rarer than this share of the single presses of its key.
 OCCASIONAL = 1 / 4
+#: Errors must land on a state's one other key this often, beyond the first, to be no accident.
+FEWEST_REPEATS = 10
 #: About as many as a keyboard has.
 MOST_KEYS = 100
 _SLIP_HINT = "If some presses were slips, list the real keys in --actions, or empty those cells."
@@ -180,7 +182,9 @@ def check_options(trials: Trials) -> None:
     # Among four keys or more, errors that always land on one key in each state are no accident.
     second = pd.Series(np.bincount(cell)).groupby(situations).min().to_numpy() * (width == 2)
     everywhere = total(reach == total(None)[owner], owner) > 0
-    paired = (n_used > 3) & (total(width > 2) == 0) & (total((second - 1).clip(0)) >= 10)
+    two_keys_at_most = total(width > 2) == 0
+    repeated_errors = total((second - 1).clip(0))
+    paired = (n_used > 3) & two_keys_at_most & (repeated_errors >= FEWEST_REPEATS)
     own = ((total(private) > 1) | (paired & ~everywhere)) & (
         n_used <= 0.7 * total(None, trials.run)
     )

@@ -217,5 +217,7 @@ def _map(
         prior = precisions[frames.group[i]]
         densities[row] = log_scale[i]
         for j in range(size):
+            residual_j = z[j] - means[i, j]
             for k in range(size):
-                densities[row] -= (z[j] - means[i, j]) * prior[j, k] * (z[k] - means[i, k]) / 2
+                residual_k = z[k] - means[i, k]
+                densities[row] -= residual_j * prior[j, k] * residual_k / 2

@@ -119,7 +119,10 @@ def _step_in_t(
     new = peak * np.exp(width * rng.standard_t(PROPOSAL_DF, a.shape))
 
     t = np.stack([old, new])
-    log_target = (n - 1) * np.log(t) - a * t**2 / 2 - b * t + log_spread_prior(1 / t)
-    log_proposal = -(PROPOSAL_DF + 1) / 2 * np.log1p((np.log(t / peak) / width) ** 2 / PROPOSAL_DF)
+    # The power of t is one less than n, because the prior is on the spread and the step in log t.
+    log_density = (n - 1) * np.log(t) - a * t**2 / 2 - b * t
+    log_target = log_density + log_spread_prior(1 / t)
+    from_peak = np.log(t / peak) / width
+    log_proposal = -(PROPOSAL_DF + 1) / 2 * np.log1p(from_peak**2 / PROPOSAL_DF)
     old_weight, new_weight = log_target - log_proposal
     return np.where(accepted(new_weight - old_weight, rng), new, old)

@@ -64,11 +64,14 @@ def regression(trials: Trials, runs: Sequence[np.ndarray], text: str) -> Regress
     # Each person counts once, however many conditions they were in.
     weight = 1 / np.bincount(columns.person)[columns.person] / len(runs)
     conditions, condition_sd = _standardised(within.loc[:, ~_redundant(within)], weight)
+    conditions = conditions.rename(columns=factors.label)
     by_term = _expectation(factors, everything, conditions.to_numpy())
 
     # With orthonormal columns, the priors are the same whatever the predictors' units or coding.
     triangle = np.linalg.qr(terms.to_numpy() * np.sqrt(weight)[:, None]).R
     to_terms = np.linalg.inv(triangle * np.sign(triangle.diagonal())[:, None])
+    expectation = by_term[:, :, kept] @ to_terms
+    bases = _bases(terms, list(compress(sources, kept)), columns)
 
     def by_run(table: pd.DataFrame) -> pd.DataFrame:
         return table.iloc[columns.case].reset_index(drop=True)
@@ -77,11 +80,11 @@ def regression(trials: Trials, runs: Sequence[np.ndarray], text: str) -> Regress
         predictors=by_run(columns.as_given),
         within=columns.within,
         terms=by_run(terms),
-        bases=_bases(terms, list(compress(sources, kept)), columns),
+        bases=bases,
         curves=factors.curves,
-        conditions=by_run(conditions.rename(columns=factors.label)),
+        conditions=by_run(conditions),
         condition_sd=condition_sd,
-        expectation=by_term[:, :, kept] @ to_terms,
+        expectation=expectation,
         to_terms=to_terms,
         groups=_groups(factors),
     )
