@@ -9,7 +9,7 @@ repos:
         types_or: [python, pyi, jupyter]
       - id: rerun
         name: notebooks were rerun after their last edit
-        entry: make test ONLY="-n 0 tests/test_notebooks.py -k last_edit"
+        entry: make test ONLY="-n 0 tests/tools/test_notebooks.py -k last_edit"
         language: system
         pass_filenames: false
         types: [jupyter]

@@ -104,8 +104,8 @@ def _checked(options: dict[str, Any]) -> dict[str, Any]:
         raise ValueError("The participant and the condition must be different columns.")
     tally(trials.by_condition)
     if analysis["fit"]:
-        from pcutils.models.reading import learning_trials
-        from pcutils.models.sessions import to_sessions
+        from pcutils.trials.learning import learning_trials
+        from pcutils.trials.sessions import to_sessions
 
         to_sessions(learning_trials(trials, rt=None))
     print(f"Read {trials.design}.", flush=True)

@@ -15,8 +15,19 @@ from tools import notebook
 from tools.execute import execute
 from tools.files import NOTEBOOKS, ROOT
 
-# The rest are layer 0.
-LAYERS = {"data": 1, "papers": 2, "book": 3, "checks": 4, "report": 5, "cli": 6, "__main__": 7}
+#: A part may import those on its own line and above. The toolkit works on anyone's data.
+TOOLKIT = [
+    ["units", "jit", "staging"],
+    ["theory", "mixed", "complexity", "stats", "trials"],
+    ["measures", "models"],
+    ["plotting"],
+    ["checks"],
+    ["report"],
+    ["cli", "__main__"],
+]
+BOOK = [["data"], ["papers"], ["book"]]
+LAYERS = {part: number for number, parts in enumerate(TOOLKIT + BOOK) for part in parts}
+DRAWING = {"plotting", "checks", "report", "book"}
 MODULES = {
     ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
     for path in (ROOT / "pcutils").rglob("*.py")
@@ -34,19 +45,40 @@ def imports(path):
             yield from (name if name in MODULES else base for name in names)
 
 
-def layer(module):
-    return LAYERS.get([*module.split("."), ""][1], 0)
+def part(module):
+    return module.split(".")[1]
 
 
-def test_imports_run_one_way():
-    graph = {module: set(imports(path)) for module, path in MODULES.items()}
-    list(TopologicalSorter(graph).static_order())  # raises on a cycle
-    for module, used in graph.items():
-        assert [name for name in used if name in MODULES and layer(name) > layer(module)] == []
+GRAPH = {module: set(imports(path)) for module, path in MODULES.items() if module != "pcutils"}
+
+
+def own_imports(module):
+    return {name for name in GRAPH[module] if name in GRAPH}
+
+
+def test_no_imports_form_a_cycle():
+    assert set(TopologicalSorter(GRAPH).static_order()) >= set(GRAPH)  # raises on a cycle
+
+
+def test_imports_run_one_way_so_the_toolkit_never_needs_the_books_tier():
+    for module in GRAPH:
+        later = [name for name in own_imports(module) if LAYERS[part(name)] > LAYERS[part(module)]]
+        assert later == [], module
+
+
+def test_only_the_parts_that_draw_import_a_plotting_library():
+    for module, used in GRAPH.items():
         packages = {name.split(".")[0] for name in used}
-        assert not packages & {"tools", "tests"}
-        if layer(module) < LAYERS["book"]:
+        assert not packages & {"tools", "tests"}, module
+        if part(module) not in DRAWING:
             assert not packages & {"matplotlib", "seaborn", "plotly"}, module
+
+
+def test_a_model_does_not_depend_on_how_it_is_fitted():
+    ways = ("pcutils.models.fitting", "pcutils.models.population")
+    for module in GRAPH:
+        if module.startswith("pcutils.models.") and not module.startswith(ways):
+            assert not [name for name in own_imports(module) if name.startswith(ways)], module
 
 
 def test_the_api_reference_has_every_public_name():

@@ -8,8 +8,8 @@ from pathlib import Path
 import papermill
 from nbformat import NotebookNode
 
-from pcutils.book.display import MARK
 from pcutils.data import sources
+from pcutils.plotting.display import MARK
 
 from . import notebook
 from .data import refuse_simulated

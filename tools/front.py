@@ -2,9 +2,9 @@
 
 import pandas as pd
 
-from pcutils.book.display import markdown_table
 from pcutils.book.scorecard import tally
 from pcutils.data import results
+from pcutils.plotting.display import markdown_table
 
 from . import claims, cover, repository
 

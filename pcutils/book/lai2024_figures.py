@@ -11,8 +11,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from pcutils.book.plots import state_action_grid
-from pcutils.book.style import COLOURS
 from pcutils.papers.lai2024 import CONDITIONS, task_of
+from pcutils.plotting.style import COLOURS
 from pcutils.stats import TTest
 from pcutils.theory.optimal import frontier, optimal_policy
 

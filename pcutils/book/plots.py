@@ -11,8 +11,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
-from pcutils.book.style import COLOURS
 from pcutils.book.verdicts import RESULT
+from pcutils.plotting.style import COLOURS
 
 _VARIANTS = [("frontier", "o"), ("first", "s"), ("second", "^"), ("third", "D"), ("people", "v")]
 

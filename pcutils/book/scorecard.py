@@ -9,9 +9,9 @@ import pandas as pd
 from IPython import get_ipython
 from IPython.display import Markdown, display
 
-from pcutils.book.display import markdown_table
 from pcutils.book.verdicts import STATUSES, Expectations, judge, support
 from pcutils.data import results
+from pcutils.plotting.display import markdown_table
 from pcutils.trials.names import in_words
 
 PAPERS = {"lai2024": "Lai 2024", "liu2025": "Liu 2025"}

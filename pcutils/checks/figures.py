@@ -12,8 +12,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.legend_handler import HandlerTuple
 
-from pcutils.book.labels import series
-from pcutils.book.style import COLOURS
+from pcutils.plotting.labels import series
+from pcutils.plotting.style import COLOURS
 
 _STYLE: Any = {"text.parse_math": False, "axes.spines.right": False, "axes.spines.top": False}
 _STYLE |= dict.fromkeys(["font.size", "axes.labelsize", "axes.titlesize", "legend.fontsize"], 9)

@@ -10,17 +10,17 @@ import pandas as pd
 from matplotlib.figure import Figure
 from tqdm import tqdm
 
-from pcutils.book.labels import levels
 from pcutils.checks import figures
 from pcutils.checks.own_measures import Measure, OwnMeasures, Played, check_measures
 from pcutils.checks.replay import Replay, own_fits, parameter_tables, read
 from pcutils.complexity import from_counts
-from pcutils.models.evaluation import check_values, values_for
-from pcutils.models.fitting import resolve_all
 from pcutils.models.likelihood import Likelihood
 from pcutils.models.model import Model
+from pcutils.models.parameters import check_values, values_for
+from pcutils.models.resolving import resolve_all
 from pcutils.models.splits import split_as_fitted
-from pcutils.theory.checks import check_count
+from pcutils.plotting.labels import levels
+from pcutils.theory.arguments import check_count
 from pcutils.trials.checked import RewardRange, Trials
 from pcutils.trials.labels import Codes, Floats, combine, subdivide
 from pcutils.trials.names import find_columns, listing

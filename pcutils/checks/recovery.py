@@ -14,13 +14,14 @@ from tqdm import tqdm
 
 from pcutils.checks import figures
 from pcutils.checks.replay import Replay, own_fits, parameter_tables, read
-from pcutils.models.evaluation import check_values, rows_of, values_for
-from pcutils.models.fitting import fit_session, resolve_all, workers
+from pcutils.models.fitting.individuals import fit_session, workers
 from pcutils.models.likelihood import Likelihood
 from pcutils.models.model import Model
+from pcutils.models.parameters import check_values, rows_of, values_for
+from pcutils.models.resolving import resolve_all
 from pcutils.models.simulation import simulate
 from pcutils.models.splits import split_as_fitted
-from pcutils.theory.checks import check_count
+from pcutils.theory.arguments import check_count
 from pcutils.trials.checked import RewardRange, Trials
 from pcutils.trials.names import fold
 from pcutils.trials.reader import as_trials

@@ -7,15 +7,15 @@ import numpy as np
 import pandas as pd
 
 from pcutils.checks.payoffs import payoffs
-from pcutils.models.coding import unpack
-from pcutils.models.evaluation import values_for
-from pcutils.models.fitting import fit
+from pcutils.models.fitting.individuals import fit
 from pcutils.models.likelihood import Likelihood
 from pcutils.models.model import Model
-from pcutils.models.reading import as_fitted, learning_trials
-from pcutils.models.sessions import Session, to_sessions
+from pcutils.models.parameters import values_for
 from pcutils.models.simulation import draw_noise, play
 from pcutils.trials.checked import Trials
+from pcutils.trials.coding import unpack
+from pcutils.trials.learning import as_fitted, learning_trials
+from pcutils.trials.sessions import Session, to_sessions
 
 
 def read(trials: pd.DataFrame | Trials, fits: Any, reading: dict[str, Any]) -> Trials:

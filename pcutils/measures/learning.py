@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 
 from pcutils.complexity import from_counts
-from pcutils.theory.checks import check_count
+from pcutils.theory.arguments import check_count
 from pcutils.trials.checked import Trials
 from pcutils.trials.counts import tally
 from pcutils.trials.labels import positions

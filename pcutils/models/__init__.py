@@ -10,10 +10,10 @@ from pcutils.models.block import (
     state_action_table,
     states,
 )
-from pcutils.models.comparison import compare, protected_exceedance
 from pcutils.models.compiler.lanes import where
 from pcutils.models.evaluation import evaluate, trace
-from pcutils.models.fitting import fit
+from pcutils.models.fitting.comparison import compare, protected_exceedance
+from pcutils.models.fitting.individuals import fit
 from pcutils.models.learners import MODELS, learner
 from pcutils.models.model import BETA, RATE, Model, Parameter
 from pcutils.models.population.fitting import fit_population

@@ -1,79 +1,43 @@
 """Score trials, or follow a learner through them, at given parameters."""
 
-from collections.abc import Callable, Hashable, Iterator, Mapping
-from typing import Any, TypeAlias
+import math
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pcutils.models.fitting import resolve, scores
 from pcutils.models.likelihood import Likelihood
 from pcutils.models.model import Model
-from pcutils.models.population.result import PopulationFit
-from pcutils.models.reading import as_fitted, learning_trials
-from pcutils.models.sessions import to_sessions
+from pcutils.models.parameters import Fitted, check_values, estimates, values_for
+from pcutils.models.resolving import resolve
+from pcutils.models.responses import CHOICE
 from pcutils.models.splits import split_as_fitted
+from pcutils.models.vetting import vet_at
 from pcutils.trials.checked import Trials
-from pcutils.trials.labels import as_number, spelling
-
-Values: TypeAlias = Mapping[str, float] | pd.Series | pd.DataFrame
-Fitted: TypeAlias = Values | PopulationFit
+from pcutils.trials.learning import as_fitted, learning_trials
+from pcutils.trials.sessions import to_sessions
 
 
-def estimates(parameters: Fitted) -> Values:
-    """Give a population fit's table of estimates, and anything else as it is."""
-    return parameters.parameters if isinstance(parameters, PopulationFit) else parameters
-
-
-def _fitted_name(model: Model, fitted: list[Any]) -> str:
-    if model.full_name in fitted:
-        return model.full_name
-    if model.name not in fitted:
-        raise ValueError(
-            f"parameters holds fits of {fitted}, not of {model.name!r}. To borrow another model's "
-            f"values, select its rows and set their 'model' to {model.name!r}."
-        )
-    return model.name
-
-
-def check_values(model: Model, values: Mapping[Any, Any]) -> None:
-    """Refuse a row of another model's fits, or a value that ``model`` would ignore."""
-    if "model" in values:  # A row of fits, which has every parameter and much else.
-        _fitted_name(model, [values["model"]])
-        return
-    free = model.free
-    split = tuple(f"{name}_" for name in free if model.parameters[name].by)
-    for name in values:
-        if name not in ("participant", *free) and not str(name).startswith(split):
-            raise ValueError(f"{model.name} has no free parameter {name!r}. It has {free}.")
-
-
-def rows_of(model: Model, parameters: pd.DataFrame) -> dict[Any, dict[Any, Any]]:
-    """Return each participant's row of a table of parameters, such as a table of fits."""
-    if "model" in parameters:
-        name = _fitted_name(model, list(parameters["model"].unique()))
-        parameters = parameters[parameters["model"] == name]
-    people = parameters.get("participant", pd.Series(range(1, len(parameters) + 1)))
-    if parameters.empty or people.duplicated().any():
-        raise ValueError(f"parameters must have one row per participant for {model.name}.")
-    return dict(zip(people, parameters.to_dict("records"), strict=True))
-
-
-def values_for(model: Model, parameters: Values) -> Callable[[Hashable], Mapping[Any, Any]]:
-    """Return the function that gives a participant's parameters."""
-    if not isinstance(parameters, pd.DataFrame):
-        return lambda participant: dict(parameters)
-    rows = rows_of(model, parameters)
-    spelled = {spelling(name): row for name, row in rows.items()}
-    numbered = {name: row for name, row in rows.items() if not isinstance(name, str)}
-
-    def find(participant: Hashable) -> Mapping[Any, Any]:
-        text = spelling(participant)  # A trip through CSV turns the label 007 into 7.
-        if not (row := spelled.get(text) or numbered.get(as_number(text))):
-            raise ValueError(f"parameters has no row for participant {participant}.")
-        return row
-
-    return find
+def scores(likelihood: Likelihood, x: np.ndarray) -> dict[str, Any]:
+    """Return the columns of `fit` that score one set of parameters."""
+    model, session = likelihood.model, likelihood.session
+    vet_at(likelihood, x)
+    log_likelihood = likelihood(x[None]).item()
+    if not math.isfinite(log_likelihood):
+        raise ValueError(f"{model.name} gives participant {session.participant} no likelihood.")
+    timed = model.response.kernel is not CHOICE.kernel
+    n_trials = int(np.isfinite(session.outcomes[1]).sum()) if timed else len(session.rows)
+    return {
+        "participant": session.participant,
+        "model": model.name,
+        "response": model.response.name,
+        "n_trials": n_trials,
+        "n_parameters": len(x),
+        "log_likelihood": log_likelihood,
+        "log_posterior": likelihood.log_posterior(x[None]).item(),
+        "bic": len(x) * math.log(n_trials) - 2 * log_likelihood,
+    }
 
 
 def _at(

@@ -22,8 +22,9 @@ from pcutils.models.block import (
 )
 from pcutils.models.compiler.kernel import Kernel
 from pcutils.models.compiler.lanes import log, some, where
-from pcutils.models.model import BETA, RATE, RESTING_VALUE, UNUSED, Model, Parameter, constant
+from pcutils.models.model import BETA, RATE, UNUSED, Model, Parameter, constant
 from pcutils.models.responses import REGRESSION
+from pcutils.trials.coding import RESTING_VALUE
 
 
 def learner(

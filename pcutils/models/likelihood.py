@@ -13,14 +13,13 @@ from scipy.special import betaln
 
 from pcutils.jit import cached
 from pcutils.models.block import N_TABLES, RECORDS, Draws
-from pcutils.models.climbing import Surface
 from pcutils.models.compiler.kernel import Inputs, runner
 from pcutils.models.compiler.lanes import WIDTH, zeros
 from pcutils.models.compiler.mistakes import explain
 from pcutils.models.model import Model, constant
 from pcutils.models.responses import CHOICE
-from pcutils.models.sessions import Session
 from pcutils.models.vetting import describe, improper_trials, refuse_policy, vet, vet_ranges
+from pcutils.trials.sessions import Session
 
 _NO_DRAWS = Draws(np.empty((0, 0)), np.empty(0), np.empty((0, 0, 0)))
 #: The runners that numba could not compile for lanes.
@@ -186,6 +185,15 @@ class Likelihood:
         """Return the log-likelihood of each row of ``x``, in nats."""
         return self.scores(x)[-1]
 
+    @property
+    def with_prior(self) -> np.ndarray:
+        """The columns of ``x`` that have a prior."""
+        return self._priors[:, 0].astype(int)
+
+    def log_priors(self, x: np.ndarray) -> np.ndarray:
+        """Return log prior densities: a row for each of `with_prior`, a column for each of `x`."""
+        return _log_priors(x, self._priors)
+
     def log_prior(self, x: np.ndarray) -> np.ndarray:
         """Return the log prior of each row of ``x``, which is 0 if no parameter has one."""
         return _log_priors(x, self._priors).sum(axis=0)
@@ -193,22 +201,6 @@ class Likelihood:
     def log_posterior(self, x: np.ndarray) -> np.ndarray:
         """Return the log-likelihood plus the log prior of each row of ``x``."""
         return self(x) + self.log_prior(x) if len(self._priors) else self(x)
-
-    def surface(self, scale: int = 0) -> Surface:
-        """Return the log posterior over the unit cube, with a term for each block and prior."""
-        source = self.source[:, (self.source >= 0).any(axis=0)]
-        with_prior = self._priors[:, :1].astype(int)
-        priors = np.where((source[:, None] == with_prior).any(axis=0), with_prior, -1)
-
-        def terms(u: np.ndarray) -> np.ndarray:
-            x = self.from_unit(u, scale)
-            scores = self.scores(x)
-            if not len(priors):
-                return scores
-            own = _log_priors(x, self._priors)
-            return np.concatenate([scores[:-1], own, scores[-1:] + own.sum(axis=0)])
-
-        return Surface(terms, np.ascontiguousarray(np.vstack([source, priors])))
 
     def record(
         self,

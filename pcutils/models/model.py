@@ -80,8 +80,6 @@ def constant(value: float | str) -> Parameter:
     return Parameter(value, value)
 
 
-#: Stands for a column that no table has: the worth of a guess in each block, from its rewards.
-RESTING_VALUE = "<resting value>"
 #: A parameter that has no effect in this model.
 UNUSED = constant(math.nan)
 #: A learning rate, per trial.

@@ -10,17 +10,17 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from pcutils.models.block import Draws
-from pcutils.models.evaluation import Fitted, check_values, estimates, rows_of, values_for
-from pcutils.models.fitting import resolve
 from pcutils.models.likelihood import Likelihood
 from pcutils.models.model import Model
-from pcutils.models.reading import learning_trials
+from pcutils.models.parameters import Fitted, check_values, estimates, rows_of, values_for
+from pcutils.models.resolving import resolve
 from pcutils.models.responses import CHOICE, Noise
-from pcutils.models.sessions import Session, to_sessions
 from pcutils.models.splits import split_as_fitted
-from pcutils.theory.checks import check_task
+from pcutils.theory.arguments import check_task
+from pcutils.trials.learning import learning_trials
 from pcutils.trials.names import fold
 from pcutils.trials.numbers import numbers
+from pcutils.trials.sessions import Session, to_sessions
 
 
 def simulate(

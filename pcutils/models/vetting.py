@@ -13,7 +13,7 @@ import numpy as np
 
 from pcutils.models.compiler.kernel import LOWEST_PROBABILITY, SUM_TOLERANCE
 from pcutils.models.model import Model
-from pcutils.models.sessions import Session
+from pcutils.trials.sessions import Session
 
 #: Gives the learner's policy, as trials x actions, at some parameters.
 PolicyAt = Callable[[np.ndarray], np.ndarray]

@@ -8,8 +8,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from pcutils.book import COLOURS
-from pcutils.book.labels import levels, series, title
+from pcutils.plotting.labels import levels, series, title
+from pcutils.plotting.style import COLOURS
 from pcutils.stats import t_table
 from pcutils.trials.checked import Trials
 

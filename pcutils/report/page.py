@@ -13,10 +13,10 @@ import pandas as pd
 from IPython import get_ipython
 from matplotlib.figure import Figure
 
-from pcutils import book
 from pcutils.checks.fit import FitCheck
 from pcutils.models import compare
 from pcutils.models.population.result import PopulationFit
+from pcutils.plotting import display, style
 from pcutils.report import conclusions, figures, outputs
 from pcutils.stats import format_p
 from pcutils.trials.checked import Trials
@@ -50,7 +50,7 @@ def write(
     results["population"] = population
     reasons = {name: str(r) for name, r in results.items() if isinstance(r, ValueError)}
     split = trials.by_condition
-    book.setup()
+    style.setup()
     files = {"summary.csv": outputs.inert_csv(summary)}
     with plt.rc_context({"text.parse_math": False, "pdf.fonttype": 42, "svg.hashsalt": "report"}):
         drawn = figures.draw(split, summary, means, None if "curve" in reasons else curve)
@@ -60,7 +60,7 @@ def write(
         for name, fig in drawn.items():
             files |= {f"{name}.{kind}": outputs.vector(fig, kind) for kind in ("svg", "pdf")}
             if get_ipython():
-                book.figure(fig, f"`{name}.pdf`", f"The report's figure of {name}.")
+                display.figure(fig, f"`{name}.pdf`", f"The report's figure of {name}.")
     if means is not None:  # Each factor's means, over the levels of the others.
         factors = means.attrs["conditions"]
         cells = means.groupby(level=factors).mean()

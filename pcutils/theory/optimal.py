@@ -13,7 +13,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from pcutils.theory import solver
-from pcutils.theory.checks import as_floats, check_betas, check_task
+from pcutils.theory.arguments import as_floats, check_betas, check_task
 from pcutils.theory.solver import Floats
 from pcutils.units import nats_per
 

@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy import optimize, special, stats
 
-from pcutils.theory.checks import check_count, check_task
+from pcutils.theory.arguments import check_count, check_task
 from pcutils.theory.optimal import beta_at, optimal_policy
 from pcutils.theory.softmax import softmax_policy
 from pcutils.theory.solver import Floats

@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.optimize import brentq
 from scipy.special import entr, softmax
 
-from pcutils.theory.checks import check_betas, check_task
+from pcutils.theory.arguments import check_betas, check_task
 from pcutils.units import nats_per
 
 

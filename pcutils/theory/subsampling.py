@@ -5,7 +5,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from pcutils.theory import solver
-from pcutils.theory.checks import check_betas, check_count, check_task
+from pcutils.theory.arguments import check_betas, check_count, check_task
 from pcutils.theory.optimal import trace
 from pcutils.theory.solver import Floats
 from pcutils.units import nats_per

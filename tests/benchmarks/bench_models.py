@@ -13,10 +13,10 @@ from scipy.special import softmax
 
 from pcutils import fit, simulate
 from pcutils.models import LBA, MODELS
-from pcutils.models.fitting import resolve
 from pcutils.models.likelihood import Likelihood
-from pcutils.models.reading import learning_trials
-from pcutils.models.sessions import to_sessions
+from pcutils.models.resolving import resolve
+from pcutils.trials.learning import learning_trials
+from pcutils.trials.sessions import to_sessions
 
 CHAPTER = Path(__file__).parents[2] / "notebooks" / "learning_models.ipynb"
 Q = 0.2 + 0.6 * np.eye(3)

@@ -6,12 +6,12 @@ from unittest.mock import patch
 
 import numpy as np
 
-from pcutils.models.fitting import resolve
 from pcutils.models.population import gibbs, sampler
 from pcutils.models.population.convergence import diagnose
 from pcutils.models.population.hierarchy import Hierarchy
 from pcutils.models.population.sampling import watch
-from pcutils.models.reading import learning_trials
+from pcutils.models.resolving import resolve
+from pcutils.trials.learning import learning_trials
 from tests.calibration._learners import people, two_sessions
 
 SEEDS = (0, 1, 2)

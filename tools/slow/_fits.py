@@ -4,12 +4,13 @@ from collections.abc import Iterable
 
 import pandas as pd
 
-from pcutils.models.fitting import fit_session, resolve
+from pcutils.models.fitting.individuals import fit_session
 from pcutils.models.model import Model
-from pcutils.models.reading import learning_trials
-from pcutils.models.sessions import to_sessions
+from pcutils.models.resolving import resolve
 from pcutils.papers.lai2024_models import COMPRESSION
 from pcutils.papers.lai2024_models.published import as_published, published_bic
+from pcutils.trials.learning import learning_trials
+from pcutils.trials.sessions import to_sessions
 
 from .. import checkpoint
 

@@ -5,7 +5,7 @@ import pandas as pd
 from pcutils import load_seven_experiments, load_tasks
 from pcutils.data import results
 from pcutils.models import Model, evaluate, fit
-from pcutils.models.search import AGREEMENT
+from pcutils.models.fitting.search import AGREEMENT
 from pcutils.papers.ablation import MODELS
 from pcutils.papers.lai2024_models import with_blocks
 

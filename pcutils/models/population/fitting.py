@@ -6,7 +6,6 @@ from typing import Any
 import pandas as pd
 from joblib import cpu_count, effective_n_jobs
 
-from pcutils.models.fitting import resolve_all
 from pcutils.models.model import Model
 from pcutils.models.population.hierarchy import Hierarchy, Predictors
 from pcutils.models.population.methods import methods
@@ -14,8 +13,9 @@ from pcutils.models.population.result import ADVICE, PopulationFit
 from pcutils.models.population.sampler import Run
 from pcutils.models.population.sampling import MAX_ITERATIONS, sample
 from pcutils.models.population.summary import Summary
-from pcutils.models.reading import learning_trials, remembered
+from pcutils.models.resolving import resolve_all
 from pcutils.trials.checked import RewardRange, Trials
+from pcutils.trials.learning import learning_trials, remembered
 
 
 def fit_population(

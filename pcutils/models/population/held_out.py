@@ -10,15 +10,15 @@ from joblib import Parallel, cpu_count, delayed
 from scipy.special import logsumexp
 from tqdm import tqdm
 
-from pcutils.models.fitting import resolve_all
 from pcutils.models.model import Model
 from pcutils.models.population.hierarchy import Hierarchy, Predictors
 from pcutils.models.population.sampling import MAX_ITERATIONS, sample
-from pcutils.models.reading import learning_trials
-from pcutils.models.sessions import Session
+from pcutils.models.resolving import resolve_all
 from pcutils.trials.checked import RewardRange, Trials
 from pcutils.trials.labels import spelling
+from pcutils.trials.learning import learning_trials
 from pcutils.trials.runs import per_run
+from pcutils.trials.sessions import Session
 
 
 class HeldOut(NamedTuple):

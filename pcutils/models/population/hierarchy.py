@@ -15,7 +15,6 @@ import numpy as np
 import pandas as pd
 from scipy.linalg import block_diag
 
-from pcutils.models.coding import checksum
 from pcutils.models.likelihood import Likelihood
 from pcutils.models.model import Model
 from pcutils.models.population.distribution import Structure
@@ -23,9 +22,10 @@ from pcutils.models.population.link import Link, normal_prior
 from pcutils.models.population.metropolis import Score
 from pcutils.models.population.regression import Regression, regression, require_distinct_terms
 from pcutils.models.population.scoring import Scoring
-from pcutils.models.sessions import Session, to_sessions
 from pcutils.models.splits import with_splits
 from pcutils.trials.checked import Trials
+from pcutils.trials.coding import checksum
+from pcutils.trials.sessions import Session, to_sessions
 
 Predictors: TypeAlias = str | Mapping[str, str | None] | None
 

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from pcutils.models.parameters import Estimated
 from pcutils.models.population import storage
 from pcutils.models.population.sampler import Run
 
@@ -24,7 +25,7 @@ ADVICE = (
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class PopulationFit:
+class PopulationFit(Estimated):
     """What `fit_population` returns.
 
     Each ``estimate`` is a posterior median in the parameter's own units, and ``low`` to ``high`` is

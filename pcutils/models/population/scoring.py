@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from pcutils.models.likelihood import Likelihood
-from pcutils.models.sessions import Session
+from pcutils.trials.sessions import Session
 
 #: Waking a thread costs about as much as scoring this many trials.
 TRIALS_PER_THREAD = 8_000

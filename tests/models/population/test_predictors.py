@@ -10,7 +10,7 @@ from pcutils import fit_population
 from pcutils.models import CHOICE, MODELS, evaluate, trace
 from pcutils.models.population.hierarchy import Hierarchy
 from pcutils.models.population.summary import _effects_in_own_units
-from pcutils.models.reading import learning_trials
+from pcutils.trials.learning import learning_trials
 from tests.calibration._learners import covered, people, play, two_sessions
 
 RL = MODELS["rl"].but(response=CHOICE)

@@ -12,9 +12,9 @@ from pcutils.models import CHOICE, LBA, MODELS, REGRESSION, evaluate, simulate, 
 from pcutils.models.compiler import lanes
 from pcutils.models.compiler.lanes import mills, pointer
 from pcutils.models.likelihood import Likelihood
-from pcutils.models.reading import learning_trials
 from pcutils.models.responses import accumulator
-from pcutils.models.sessions import to_sessions
+from pcutils.trials.learning import learning_trials
+from pcutils.trials.sessions import to_sessions
 
 Q = np.eye(3) * 0.6 + 0.2
 

@@ -17,7 +17,7 @@ from pcutils.data.liu2025 import load_deadline
 from pcutils.papers.liu2025_tasks import SAFETY, experiment_table
 from pcutils.theory.optimal import reward_at
 
-CHAPTER = Path(__file__).parents[1] / "notebooks" / "deadline.ipynb"
+CHAPTER = Path(__file__).parents[2] / "notebooks" / "deadline.ipynb"
 NAMES = {
     "Complexity": "complexity",
     "Deadline": "deadline",

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from pcutils.jit import cached
-from pcutils.models.climbing import Surface, climb
+from pcutils.models.fitting.climbing import Surface, climb
 
 #: Two searches agree if their maxima differ by less than this.
 AGREEMENT = 0.1

@@ -14,7 +14,7 @@ from pcutils.models.population.storage import TABLES
 from tests.learners import learners
 
 #: Saved by release 0.5.0, from `fit_population(learners(n_people=3), "rl", max_iterations=10)`.
-FORMAT_1 = Path(__file__).parent / "population_format1.nc"
+FORMAT_1 = Path(__file__).parent / "format1.nc"
 
 
 @pytest.fixture(scope="module")

@@ -15,7 +15,7 @@ from bs4 import BeautifulSoup
 
 import pcutils
 from pcutils import check_trials, cli, compare_conditions, read_trials, summarize
-from pcutils.models import fitting
+from pcutils.models.fitting import individuals
 from pcutils.report import inputs, outputs, run
 from tests.learners import learners
 
@@ -207,7 +207,7 @@ def test_awkward_designs_still_give_a_page(page_for, change, options, words):
 
 @pytest.fixture
 def quick_fits(monkeypatch):
-    monkeypatch.setattr(fitting, "DEFAULT_MODELS", ("rl", "rl_sticky"))
+    monkeypatch.setattr(individuals, "DEFAULT_MODELS", ("rl", "rl_sticky"))
 
 
 def test_the_population_is_estimated_by_group(page_for, quick_fits, tmp_path):

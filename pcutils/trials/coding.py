@@ -16,6 +16,8 @@ import pandas as pd
 from pcutils.trials.checked import Trials
 
 FORMAT = 3
+#: Stands for a column that no table has: the worth of a guess in each block, from its rewards.
+RESTING_VALUE = "<resting value>"
 #: This share of a run's highest rewards, and of its lowest, don't count as its usual outcomes.
 STRAY = 0.1
 

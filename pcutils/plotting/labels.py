@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pcutils.book.style import COLOURS, shades
+from pcutils.plotting.style import COLOURS, shades
 from pcutils.trials.labels import Labels, as_number
 
 

@@ -4,15 +4,14 @@ import json
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
 
-from pcutils.models.coding import checksum, migrated, pack, resting_value, unpack
-from pcutils.models.model import RESTING_VALUE, Model
 from pcutils.trials.actions import on_offer
 from pcutils.trials.checked import Trials
+from pcutils.trials.coding import RESTING_VALUE, checksum, migrated, pack, resting_value, unpack
 from pcutils.trials.labels import positions
 from pcutils.trials.options import trial_numbers
 from pcutils.trials.restarts import require_learning_runs
@@ -21,6 +20,18 @@ from pcutils.trials.scale import largest_by_run, reward_scale
 
 #: Response times are in ms. If nineteen in twenty are under this, they must be in seconds.
 QUICKEST = 20
+
+
+class Learner(Protocol):
+    """What a model asks of the trials, beyond states, actions, rewards and times."""
+
+    @property
+    def columns(self) -> Iterable[str]:
+        """The columns that it reads on each trial."""
+
+    @property
+    def settings(self) -> Iterable[str]:
+        """The columns that it reads once for each block."""
 
 
 @dataclass(frozen=True)
@@ -63,7 +74,7 @@ class Session:
 
 def to_sessions(
     trials: Trials,
-    models: Iterable[Model] = (),
+    models: Iterable[Learner] = (),
     saved: Callable[[Hashable], Mapping[Any, Any]] = lambda participant: {},
 ) -> list[Session]:
     """Return one session per participant, in order of first appearance.
@@ -85,7 +96,7 @@ def to_sessions(
 class _Reader:
     """What all the sessions of one table share."""
 
-    def __init__(self, trials: Trials, models: list[Model]) -> None:
+    def __init__(self, trials: Trials, models: list[Learner]) -> None:
         if trials.reward is None:
             raise ValueError("A learner needs rewards. Name their column.")
         self.trials = trials

@@ -24,9 +24,9 @@ from pcutils.models import (
     states,
     table,
 )
-from pcutils.models.climbing import Surface, climb
+from pcutils.models.fitting.climbing import Surface, climb
+from pcutils.models.fitting.search import maximise
 from pcutils.models.likelihood import Likelihood
-from pcutils.models.search import maximise
 
 Q = np.eye(3) * 0.6 + 0.2
 

@@ -15,9 +15,9 @@ import pcutils
 from pcutils import compare_populations, fit_population
 from pcutils.models import BETA, MODELS, Parameter, evaluate
 from pcutils.models.population import scoring
-from pcutils.models.reading import learning_trials
+from pcutils.trials.learning import learning_trials
 from tests.calibration._learners import people, play
-from tests.test_models_learners import ordinary
+from tests.models.test_learners import ordinary
 
 RL = MODELS["rl"]
 ENDS = ["estimate", "low", "high"]

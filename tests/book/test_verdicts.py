@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from pcutils import book
-from pcutils.book.display import MARK
+from pcutils.plotting.display import MARK
 
 UP, OPEN, DOWN = (0.2, 0.1, 0.3), (0.1, -0.1, 0.3), (-0.2, -0.3, -0.1)
 

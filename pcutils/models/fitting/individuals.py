@@ -10,44 +10,19 @@ from joblib import Parallel, cpu_count, delayed
 from joblib.parallel import get_active_backend
 from tqdm import tqdm
 
-from pcutils.models.identification import not_identified
+from pcutils.models.evaluation import scores
+from pcutils.models.fitting.climbing import Surface
+from pcutils.models.fitting.identification import not_identified
+from pcutils.models.fitting.search import AGREEMENT, maximise
 from pcutils.models.learners import MODELS
 from pcutils.models.likelihood import Likelihood
 from pcutils.models.model import Model
-from pcutils.models.reading import learning_trials, remembered
-from pcutils.models.responses import CHOICE, REGRESSION
-from pcutils.models.search import AGREEMENT, maximise
-from pcutils.models.sessions import Session, to_sessions
-from pcutils.models.vetting import vet_at
+from pcutils.models.resolving import resolve_all
 from pcutils.trials.checked import RewardRange, Trials
+from pcutils.trials.learning import learning_trials, remembered
+from pcutils.trials.sessions import Session, to_sessions
 
 DEFAULT_MODELS = ("rl", "rl_sticky", "rlwm_free", "fixed", "capacity", "value")
-
-
-def resolve(model: str | Model, timed: bool) -> Model:
-    """Return the model of that name, scoring choices alone unless ``timed``."""
-    if not isinstance(model, Model):
-        if (name := str(model).removesuffix("_lapse")) not in MODELS:
-            raise ValueError(f"There is no model {model!r}. The models are {list(MODELS)}.")
-        model = MODELS[name] if name == model else MODELS[name].with_lapse()
-    return model if timed else model.but(response=CHOICE)
-
-
-def resolve_all(models: str | Model | Sequence[str | Model], timed: bool) -> list[Model]:
-    """Resolve the models that a user asks to fit, and give each its own name."""
-    listed = [models] if isinstance(models, str | Model) else list(models)
-    for model in listed:
-        if not timed and isinstance(model, Model) and model.response not in (CHOICE, REGRESSION):
-            raise ValueError(
-                f"{model.name} has its own model of response times. Name their column in rt, or "
-                "score choices alone with .but(response=pcutils.models.CHOICE)."
-            )
-    chosen = [resolve(model, timed) for model in listed]
-    names = [model.name for model in chosen]
-    chosen = [m.but(m.full_name) if names.count(m.name) > 1 else m for m in chosen]
-    if not chosen or len({model.name for model in chosen}) < len(chosen):
-        raise ValueError(f"Give one model or more, each with its own name, not {names}.")
-    return chosen
 
 
 def fit(
@@ -183,31 +158,33 @@ def _best(
 def _search(
     likelihood: Likelihood, scale: int, starts: np.ndarray, effort: float, seed: int
 ) -> tuple[np.ndarray, bool]:
-    rng, surface = np.random.default_rng([seed, scale]), likelihood.surface(scale)
+    rng = np.random.default_rng([seed, scale])
+    surface = _surface(likelihood, scale)
     share = effort / likelihood.n_scales
     point, converged = maximise(surface, likelihood.to_unit(starts, scale), rng, share)
     return likelihood.from_unit(point[None], scale)[0], converged
 
 
-def scores(likelihood: Likelihood, x: np.ndarray) -> dict[str, Any]:
-    """Return the columns of `fit` that score one set of parameters."""
-    model, session = likelihood.model, likelihood.session
-    vet_at(likelihood, x)
-    log_likelihood = likelihood(x[None]).item()
-    if not math.isfinite(log_likelihood):
-        raise ValueError(f"{model.name} gives participant {session.participant} no likelihood.")
-    timed = model.response.kernel is not CHOICE.kernel
-    n_trials = int(np.isfinite(session.outcomes[1]).sum()) if timed else len(session.rows)
-    return {
-        "participant": session.participant,
-        "model": model.name,
-        "response": model.response.name,
-        "n_trials": n_trials,
-        "n_parameters": len(x),
-        "log_likelihood": log_likelihood,
-        "log_posterior": likelihood.log_posterior(x[None]).item(),
-        "bic": len(x) * math.log(n_trials) - 2 * log_likelihood,
-    }
+def _surface(likelihood: Likelihood, scale: int) -> Surface:
+    """Return the log posterior over the unit cube, with a term for each block and each prior."""
+    is_free = (likelihood.source >= 0).any(axis=0)
+    of_blocks = likelihood.source[:, is_free]
+    # A prior depends on one coordinate, which goes in the column where blocks have it.
+    with_prior = likelihood.with_prior[:, None]
+    in_column = (of_blocks[:, None] == with_prior).any(axis=0)
+    of_priors = np.where(in_column, with_prior, -1)
+
+    def terms(u: np.ndarray) -> np.ndarray:
+        x = likelihood.from_unit(u, scale)
+        by_block = likelihood.scores(x)
+        if not len(of_priors):
+            return by_block
+        by_prior = likelihood.log_priors(x)
+        total = by_block[-1] + by_prior.sum(axis=0)
+        return np.vstack([by_block[:-1], by_prior, total])
+
+    source = np.vstack([of_blocks, of_priors])
+    return Surface(terms, np.ascontiguousarray(source))
 
 
 def _row(likelihood: Likelihood, x: np.ndarray, converged: bool) -> dict[str, Any]:

@@ -9,9 +9,9 @@ import pandas as pd
 import pytest
 from bs4 import BeautifulSoup
 
-from pcutils.book import display
 from pcutils.book.scorecard import reason
 from pcutils.data import results
+from pcutils.plotting import display
 from tools import anchors, claims
 
 

@@ -6,8 +6,8 @@ import re
 
 import pytest
 
-from pcutils.book.display import MARK
 from pcutils.data.sources import is_simulated
+from pcutils.plotting.display import MARK
 from tools import gather, notebook
 from tools.execute import execute
 from tools.files import NOTEBOOKS, ROOT

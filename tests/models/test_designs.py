@@ -8,7 +8,7 @@ from scipy import special
 from pcutils import check_fit, check_trials, fit, fit_population, simulate
 from pcutils.models import LBA, MODELS, evaluate, trace
 from tests.learners import Q, learners
-from tests.test_models_fitting import own_rl
+from tests.models.test_fitting import own_rl
 
 CHANCE = dict(zip("ABCDEF", [0.8, 0.2, 0.7, 0.3, 0.6, 0.4], strict=True))
 TRUE = {"beta": 5.0, "alpha": 0.2}
