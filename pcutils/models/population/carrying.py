@@ -8,6 +8,7 @@ while their frame moves. This is a partially non-centred update (Papaspiliopoulo
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import eigh
@@ -40,6 +41,44 @@ HOPELESS = 10
 #: A person is held still only if that spares them more than this mean square change, in nats. Less
 #: is not worth it, since one held person is enough to block the way into a funnel.
 WORTH_HOLDING = 0.3
+
+
+class Carrier(NamedTuple):
+    """What it takes to carry people from one population to another."""
+
+    structure: Structure
+    surrogates: Surrogates
+    score: Score
+
+    def offer(
+        self,
+        state: State,
+        frames: Frames,
+        population: Population,
+        log_ratio: np.ndarray,
+        rng: np.random.Generator,
+        sign: np.ndarray | float = 1.0,
+    ) -> tuple[np.ndarray, Frames]:
+        """Accept or refuse each chain's new population, with its people carried along.
+
+        `log_ratio` holds the terms of the acceptance ratio that don't involve people. `sign`
+        multiplies their standard coordinates. Returns a mask of the chains that moved, and the
+        frames of the population that results.
+        """
+        standard, old_density = frames.standardise(state.people)
+        new_frames = Frames.of(self.structure, population, self.surrogates)
+        everyone = np.arange(self.structure.n_people)
+        people, new_density = new_frames.unstandardise(sign * standard, everyone)
+        log_likelihood = self.score(people)
+        log_ratio = log_ratio + (log_likelihood + new_density).sum(axis=1)
+        log_ratio -= (state.log_likelihood + old_density).sum(axis=1)
+
+        taken = accepted(log_ratio, rng)
+        for kept, proposed in zip(state.population, population, strict=True):
+            kept[taken] = proposed[taken]
+        state.people[taken] = people[taken]
+        state.log_likelihood[taken] = log_likelihood[taken]
+        return taken, frames.replaced(taken, new_frames)
 
 
 class Carry:
@@ -84,12 +123,7 @@ class Carry:
         self.share_of_step = np.sqrt(slowness / slowness.max())
 
     def __call__(
-        self,
-        state: State,
-        frames: Frames,
-        surrogates: Surrogates,
-        score: Score,
-        rng: np.random.Generator,
+        self, state: State, frames: Frames, carrier: Carrier, rng: np.random.Generator
     ) -> Frames:
         """Make one step, and return the frames of the population that results."""
         old = self.coordinates.of(state.population)
@@ -100,20 +134,10 @@ class Carry:
         log_ratio += self.coordinates.log_prior(new, population)
         log_ratio -= self.coordinates.log_prior(old, state.population)
 
-        standard, old_density = frames.standardise(state.people)
-        new_frames = Frames.of(self.structure, population, surrogates)
-        people, new_density = new_frames.unstandardise(standard, np.arange(self.structure.n_people))
-        log_likelihood = score(people)
-        log_ratio += (log_likelihood + new_density).sum(axis=1)
-        log_ratio -= (state.log_likelihood + old_density).sum(axis=1)
-
-        taken = accepted(log_ratio, rng) & allowed
-        for kept, proposed in zip(state.population, population, strict=True):
-            kept[taken] = proposed[taken]
-        state.people[taken] = people[taken]
-        state.log_likelihood[taken] = log_likelihood[taken]
+        log_ratio[~allowed] = -np.inf
+        taken, frames = carrier.offer(state, frames, population, log_ratio, rng)
         self._tune(taken.mean())
-        return frames.replaced(taken, new_frames)
+        return frames
 
     def _propose(self, x: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """Give new coordinates, and log q(old) - log q(new)."""
@@ -138,6 +162,25 @@ class Carry:
         error = acceptance - TARGET_ACCEPTANCE
         gain = ADAPTATION_GAIN / math.sqrt(self.uses)
         self.step = min(self.step * math.exp(gain * error), LARGEST_STEP)
+
+
+def reflect(state: State, frames: Frames, carrier: Carrier, rng: np.random.Generator) -> None:
+    """Mirror one coefficient: turn round its correlations, and everyone's standard coordinate.
+
+    When two coefficients correlate strongly, the prior draws a poorly measured third towards a
+    correlation of either -1 or 1 with them. Small steps seldom cross between the two.
+
+    The mirror is its own inverse and leaves the prior unchanged, so the acceptance ratio
+    (Tierney, 1998) is that of `Carry` with prior(x) / q(x) left out.
+    """
+    n_chains, _, size = state.people.shape
+    mirrored = rng.integers(size, size=(n_chains, 1))
+    sign = np.where(np.arange(size) == mirrored, -1.0, 1.0)
+    correlations = state.population.correlations * sign[:, :, None] * sign[:, None, :]
+    population = state.population._replace(correlations=correlations)
+
+    sign_of_person = np.where(carrier.surrogates.held[:, None], 1.0, sign[:, None])
+    carrier.offer(state, frames, population, np.zeros(n_chains), rng, sign_of_person)
 
 
 def better_held(

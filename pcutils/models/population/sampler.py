@@ -6,10 +6,10 @@ Each iteration makes these moves in turn. Every one leaves the posterior unchang
 2. `Jump` changes people, with the population held still.
 3. `Carry` changes the effects and the spreads, and people with them.
 4. `Carry` changes the correlations, and people with them.
-5. `redraw` seeks other solutions for the people on whom the chains agree least.
-
-Some people have two sharp solutions, and stall a `Carry`. They are then held still during it, and
-a sixth move, `Borrow`, tries other people's solutions on everyone.
+5. `reflect` turns round one coefficient's correlations, but only in a fit that has gone on long.
+6. `redraw` seeks other solutions for the people on whom the chains agree least.
+7. `Borrow` tries other people's solutions on everyone, if anyone has two sharp solutions. Such
+   people would stall a `Carry`, and are held still during it.
 
 Proposals are fitted to the earlier draws of all chains between rounds, each longer than the last.
 So that adaptation is ever rarer (Chimisov, Łatuszyński & Roberts, 2018). Only the size of each
@@ -23,7 +23,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pcutils.models.compiler.lanes import WIDTH
-from pcutils.models.population.carrying import Carry, better_held
+from pcutils.models.population.carrying import Carrier, Carry, better_held, reflect
 from pcutils.models.population.convergence import rough_r_hat
 from pcutils.models.population.coordinates import Correlations, EffectsAndSpreads
 from pcutils.models.population.distribution import Draws, Population, Structure
@@ -59,6 +59,10 @@ DRAWS_FOR_HOLDING = 4
 POOLED_POINTS = 1_000
 #: The share of people who are redrawn: those on whom the chains agree least.
 DISPUTED_SHARE = 1 / 8
+#: Most fits have converged by this many iterations, and so are spared the cost of reflecting.
+FIRST_REFLECTION = 1_000
+#: The iterations from one reflection to the next. One that is accepted crosses all the way.
+REFLECTION_GAP = 4
 
 
 class Run(NamedTuple):
@@ -101,7 +105,8 @@ class Sampler:
 
     def _start(self) -> Run:
         """Give some first draws, by the moves that need no earlier ones."""
-        structure, rng = self.structure, self.rng
+        structure = self.structure
+        rng = self.rng
         noise = rng.normal(0, START_SPREAD, (N_CHAINS, len(structure.effect_sd)))
         population = Population(
             effects=structure.effect_mean + structure.effect_sd * noise,
@@ -132,7 +137,7 @@ class Sampler:
             kept = [draws.take(still_kept)]
             numbers = iterations[still_kept].tolist()
             for iteration in range(start, stop):
-                self.iterate()
+                self.iterate(iteration)
                 tick()
                 if iteration >= WARM_UP * stop and iteration % stride == 0:
                     kept.append(_as_draws(self.state))
@@ -140,16 +145,23 @@ class Sampler:
             self.run = Run(_joined(kept), np.array(numbers), stop)
             yield self.run
 
-    def iterate(self) -> None:
+    def iterate(self, iteration: int) -> None:
         """Make each move once."""
-        state, structure, rng = self.state, self.structure, self.rng
         assert self.jump, "adapt comes first"
-        state.population = update_population(structure, state.population, state.people, rng)
-        frames = Frames.of(structure, state.population, self.surrogates)
+        state = self.state
+        rng = self.rng
+        state.population = update_population(self.structure, state.population, state.people, rng)
+        frames = Frames.of(self.structure, state.population, self.surrogates)
         self.jump(state, frames, rng)
+
+        carrier = Carrier(self.structure, self.surrogates, self.score)
         for carry in self.carries.values():
-            frames = carry(state, frames, self.surrogates, self.score, rng)
-        redraw(state, structure, self.disputed, self.score_disputed, rng)
+            frames = carry(state, frames, carrier, rng)
+        reflection_due = iteration >= FIRST_REFLECTION and iteration % REFLECTION_GAP == 0
+        if reflection_due and self.structure.size > 1:
+            reflect(state, frames, carrier, rng)
+
+        redraw(state, self.structure, self.disputed, self.score_disputed, rng)
         if self.borrow:
             self.borrow(state, rng)
 
