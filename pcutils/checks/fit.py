@@ -217,15 +217,19 @@ class _Measures:
         self, trials: Trials, replay: Replay, cell: Codes, estimator: str, unit: str
     ) -> None:
         order, sessions = replay.order, replay.sessions
-        state, action = np.concatenate([session.codes for session in sessions], axis=1)
-        reward, time = np.concatenate([session.outcomes for session in sessions], axis=1)
+        state = np.concatenate([session.state for session in sessions])
+        action = np.concatenate([session.action for session in sessions])
+        reward = np.concatenate([session.reward for session in sessions])
+        time = np.concatenate([session.rt for session in sessions])
         self.observed = action, np.asarray(trials.reward)[order], time
         run, cell = trials.run[order], cell[order]
         self.settings = estimator, unit
         person = trials.person[run]
         self.block, _, cells = combine(run, cell)  # A condition may be part of a block.
         first = np.unique(self.block, return_index=True)[1]
-        self.n_actions = np.concatenate([s.per_trial(s.blocks[:, 3]) for s in sessions])[first]
+        self.n_actions = np.concatenate([s.per_trial(s.blocks["n_actions"]) for s in sessions])[
+            first
+        ]
         self.shape = len(first), state.max() + 1, self.n_actions.max()
         self.row = (self.block * self.shape[1] + state) * self.shape[2]
         self.follows = np.r_[np.nan, np.where(np.diff(run), np.nan, 0)]

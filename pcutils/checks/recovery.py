@@ -144,9 +144,7 @@ def recover(
                     xs = [_spread(each, ranges or {}, rng) for each in likelihoods]
                 runs = zip(likelihoods, xs, replay.run(likelihoods, xs, rng), strict=True)
                 for likelihood, x, (action, _, reward, time) in runs:
-                    codes = np.stack([likelihood.session.codes[0], action])
-                    outcomes = np.stack([reward, time])
-                    session = replace(likelihood.session, codes=codes, outcomes=outcomes)
+                    session = replace(likelihood.session, action=action, reward=reward, rt=time)
                     yield likelihood, x, repeat + 1, session
 
     cases = list(simulated())

@@ -88,7 +88,7 @@ class Replay:
             session = likelihood.session
             scaled = (own[:, : session.keys.shape[1]] - low) / span
             action, reward, time = play(likelihood, x, scaled, draw_noise(session, rng))
-            yield action, own[np.arange(len(own)), action], reward, time + 0 * session.outcomes[1]
+            yield action, own[np.arange(len(own)), action], reward, time + 0 * session.rt
 
 
 def _scale(session: Session) -> tuple[float, np.ndarray]:

@@ -27,7 +27,7 @@ def scores(likelihood: Likelihood, x: np.ndarray) -> dict[str, Any]:
     if not math.isfinite(log_likelihood):
         raise ValueError(f"{model.name} gives participant {session.participant} no likelihood.")
     timed = model.response.kernel is not CHOICE.kernel
-    n_trials = int(np.isfinite(session.outcomes[1]).sum()) if timed else len(session.rows)
+    n_trials = int(np.isfinite(session.rt).sum()) if timed else len(session.rows)
     return {
         "participant": session.participant,
         "model": model.name,
@@ -110,7 +110,7 @@ def trace(
         if np.isnan(record["prior_entropy"]).any():  # The learner wrote only the state shown.
             record["cost"][:] = np.nan
         piece = {name: record[name] for name in ("beta", "cost", "log_likelihood")}
-        piece["p_chosen"] = policy[np.arange(len(policy)), session.codes[1]]
+        piece["p_chosen"] = policy[np.arange(len(policy)), session.action]
         piece |= {f"p{a + 1}": column for a, column in enumerate(policy.T)}
         piece |= {name: record[name] for name in ("value", "prediction_error")}
         piece |= {f"value{a + 1}": column for a, column in enumerate(record["values"].T)}

@@ -120,15 +120,22 @@ class Likelihood:
     def _arguments(self, engine: str, session: Session, tracing: bool, all_states: bool) -> Any:
         """Give a runner's inputs and memory, up to ``tracing``."""
         outcomes = np.vstack(
-            [session.outcomes, *map(session.columns.__getitem__, self.model.columns)]
+            [session.reward, session.rt, *map(session.columns.__getitem__, self.model.columns)]
         )
         inputs = Inputs(
-            *(session.blocks, session.codes, outcomes, session.options, self.source, self.fixed),
+            *(
+                session.blocks.view(np.int64).reshape(-1, 4),
+                np.stack([session.state, session.action]),
+                outcomes,
+                session.options,
+                self.source,
+                self.fixed,
+            ),
             self.model.lapse != constant(0.0),
             all_states or self.model.needs_all_states,
         )
         n_trials = len(session.rows) if tracing else session.lengths.max()
-        n_states, n_actions = session.blocks[:, 2:].max(axis=0)
+        n_states, n_actions = session.blocks["n_states"].max(), session.blocks["n_actions"].max()
         shapes = [(2, n_trials, n_actions), (len(RECORDS), n_trials)]
         shapes += [(N_TABLES * n_states * n_actions,), (len(self.model.parameters),)]
         memory = [zeros(*shape, width=WIDTH if engine == "lanes" else 1) for shape in shapes]
@@ -246,8 +253,8 @@ class Likelihood:
             in_python = partial(run_on, "python")
             raise explain(self._learn, error, in_python, describe(self, x[0])) from None
         inputs, (by_action, records, *_) = Inputs(*arguments[:8]), arguments[8:]
-        names = ("policy", "values", *RECORDS, "reward", "race_time")
-        parts = (*by_action[..., 0], *records[..., 0], *inputs.outcomes[:2])
+        names = ("policy", "values", *RECORDS, "reward", "race_time", "action")
+        parts = (*by_action[..., 0], *records[..., 0], *inputs.outcomes[:2], inputs.codes[1])
         return {name: part.copy() for name, part in zip(names, parts, strict=True)}
 
     def only(self, blocks: np.ndarray) -> "Likelihood":

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Hashable, Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -119,7 +118,7 @@ def simulate(
             )
         noise = draw_noise(session, rng)
         pays = rng.random((len(keys), 1)) < np.take_along_axis(q[session.rows], keys, axis=1)
-        action, reward, time = play(likelihood, x, pays * session.outcomes[0, :, None], noise)
+        action, reward, time = play(likelihood, x, pays * session.reward[:, None], noise)
         drawn[:, session.rows] = keys[np.arange(len(keys)), action] + 1, reward, time
     reward = drawn[1] if np.isnan(drawn[1]).any() else drawn[1].astype(int)
     trials = trials.assign(action=drawn[0].astype(int), reward=reward, n_actions=counts)
@@ -186,10 +185,8 @@ def play(
 
     `pays` is trials x actions: the scaled reward that each would bring, or NaN without feedback.
     """
-    model, session = (
-        likelihood.model,
-        replace(likelihood.session, codes=likelihood.session.codes.copy()),
-    )
+    model = likelihood.model
+    session = likelihood.session
     values = session.per_trial(likelihood.by_block(x))
     given = dict(zip(model.parameters, values.T, strict=True))
     race = model.response.race(given, noise) if model.response.race else np.empty((0, 0, 0))
@@ -198,4 +195,4 @@ def play(
     if not np.isfinite(record["policy"]).all():
         raise ValueError(f"The policy of {model.name} is not finite.")
     time = model.response.time(record, noise) if model.response.time else np.full(len(pays), np.nan)
-    return session.codes[1], record["reward"], time
+    return record["action"], record["reward"], time

@@ -65,13 +65,12 @@ def vet(likelihood: Runnable) -> Session:
 
     # A block that happens to lack a state must not renumber the rest for a learner that knows them.
     if session.all_labels is not None:
-        renumbered = session.per_trial(session.blocks[:, 2]) - 1 - session.codes[0]
-        mirrored = replace(session, codes=np.stack([renumbered, session.codes[1]]))
+        renumbered = session.per_trial(session.blocks["n_states"]) - 1 - session.state
+        mirrored = replace(session, state=renumbered)
         if not np.allclose(likelihood.run(x, mirrored)["policy"], policy):
             blocks = session.blocks.copy()
-            blocks[:, 2] = np.maximum.reduceat(session.all_labels, blocks[:, 0]) + 1
-            codes = np.stack([session.all_labels, session.codes[1]])
-            return replace(session, blocks=blocks, codes=codes, all_labels=None)
+            blocks["n_states"] = np.maximum.reduceat(session.all_labels, blocks["start"]) + 1
+            return replace(session, blocks=blocks, state=session.all_labels, all_labels=None)
     return session
 
 
@@ -182,22 +181,21 @@ def _fault(policy: np.ndarray) -> str:
 def _example(session: Session, policy: np.ndarray) -> str:
     """Show the first improper row of a policy, and say where it is."""
     trial = improper_trials(policy).argmax()
-    block = np.searchsorted(session.blocks[:, 1], trial, side="right")
-    start, _, _, n_actions = session.blocks[block]
-    shown = ", ".join(f"{p:.6g}" for p in policy[trial, :n_actions])
-    return f"it is [{shown}] at t = {trial - start} in a block of participant {session.participant}"
+    block = session.per_trial(session.blocks)[trial]
+    place = trial - block["start"]
+    shown = ", ".join(f"{p:.6g}" for p in policy[trial, : block["n_actions"]])
+    return f"it is [{shown}] at t = {place} in a block of participant {session.participant}"
 
 
 def _learns_without_feedback(likelihood: Runnable, x: np.ndarray) -> bool:
     """Say whether the policy is NaN, and would not be if every trial had a reward."""
     session = likelihood.session
-    unknown = np.isnan(session.outcomes[0])
+    unknown = np.isnan(session.reward)
     if not unknown.any():
         return False
-    outcomes = session.outcomes.copy()
-    outcomes[0, unknown] = 0
+    reward = np.where(unknown, 0.0, session.reward)
     as_it_is = likelihood.run(x)["policy"]
-    with_feedback = likelihood.run(x, replace(session, outcomes=outcomes))["policy"]
+    with_feedback = likelihood.run(x, replace(session, reward=reward))["policy"]
     return bool(np.isnan(as_it_is).any() and not np.isnan(with_feedback).any())
 
 
@@ -205,7 +203,7 @@ def _refuse_a_peek(likelihood: Runnable, x: np.ndarray, policy: np.ndarray, shar
     """Alter each block from a cut onwards, and refuse a policy that changes up to the cut."""
     session = likelihood.session
     lengths = session.per_trial(session.lengths)
-    place = np.arange(len(policy)) - session.per_trial(session.blocks[:, 0])
+    place = np.arange(len(policy)) - session.per_trial(session.blocks["start"])
     cut = (share * (lengths - 1)).astype(int)
     other = likelihood.run(x, _otherwise(session, place >= cut))["policy"]
     if not np.array_equal(other[place <= cut], policy[place <= cut]):
@@ -218,10 +216,14 @@ def _refuse_a_peek(likelihood: Runnable, x: np.ndarray, policy: np.ndarray, shar
 
 def _otherwise(session: Session, changed: np.ndarray) -> Session:
     """Give some trials another action, reward and time."""
-    codes, outcomes, available = session.codes.copy(), session.outcomes.copy(), session.available
+    # A random other action is preferred to the one taken, and that to one that isn't on offer.
+    available = session.available
     preference = (1 + np.random.default_rng(0).random(available.shape)) * available
-    preference[np.arange(len(changed)), codes[1]] = 0.5
-    codes[1, changed] = preference.argmax(axis=1)[changed]
-    reward, time = outcomes[:, changed]
-    outcomes[:, changed] = np.where(reward > 0, 0, reward + 1), 2 * time
-    return replace(session, codes=codes, outcomes=outcomes)
+    preference[np.arange(len(changed)), session.action] = 0.5
+    other_reward = np.where(session.reward > 0, 0, session.reward + 1)
+    return replace(
+        session,
+        action=np.where(changed, preference.argmax(axis=1), session.action),
+        reward=np.where(changed, other_reward, session.reward),
+        rt=np.where(changed, 2 * session.rt, session.rt),
+    )

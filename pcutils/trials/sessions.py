@@ -20,6 +20,8 @@ from pcutils.trials.scale import largest_by_run, reward_scale
 
 #: Response times are in ms. If nineteen in twenty are under this, they must be in seconds.
 QUICKEST = 20
+#: A block: its first trial, one past its last, and how many states and actions it has.
+BLOCK = np.dtype([(name, np.int64) for name in ("start", "stop", "n_states", "n_actions")])
 
 
 class Learner(Protocol):
@@ -39,9 +41,11 @@ class Session:
     """One participant's answered trials, block by block."""
 
     participant: Hashable
-    blocks: np.ndarray  # a row each: first trial, one past the last, numbers of states and actions
-    codes: np.ndarray  # two rows: each trial's state and action, from 0
-    outcomes: np.ndarray  # two rows: its scaled reward and its time in ms, NaN if there is none
+    blocks: np.ndarray  # a record of type BLOCK for each
+    state: np.ndarray  # each trial's state, from 0
+    action: np.ndarray  # its action, from 0
+    reward: np.ndarray  # its reward on the learner's scale, or NaN without feedback
+    rt: np.ndarray  # its response time in ms, or NaN
     rows: np.ndarray  # its position in the table
     runs: np.ndarray  # each block's number among the runs of the checked trials
     options: np.ndarray  # trials x actions: which were on offer; no rows if all always were
@@ -54,12 +58,12 @@ class Session:
     @property
     def lengths(self) -> np.ndarray:
         """The number of trials in each block."""
-        return self.blocks[:, 1] - self.blocks[:, 0]
+        return self.blocks["stop"] - self.blocks["start"]
 
     @property
     def available(self) -> np.ndarray:
         """Trials x actions: which were on offer."""
-        counts = self.per_trial(self.blocks[:, 3:])
+        counts = self.per_trial(self.blocks["n_actions"])[:, None]
         return self.options if len(self.options) else np.arange(counts.max()) < counts
 
     def value_names(self, parameter: str, by: Sequence[str]) -> np.ndarray:
@@ -161,13 +165,14 @@ class _Reader:
             coding["design"] = json.dumps(trials.learner_keywords, default=str)
         state_labels = self.state[used].astype(np.int64)
         renumbered = self.shared_labels and (state_labels != coded[0]).any()
-        outcomes = np.stack([np.concatenate(scaled), self.rt[used]])
         columns = {key: column[used] for key, column in self.columns.items()}
         return Session(
             participant=name,
-            blocks=np.array(layout, np.int64),
-            codes=coded,
-            outcomes=outcomes,
+            blocks=np.array(layout, BLOCK),
+            state=coded[0],
+            action=coded[1],
+            reward=np.concatenate(scaled),
+            rt=self.rt[used],
             rows=trials.rows[used],
             runs=np.array(runs),
             options=options,

@@ -13,6 +13,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
+from numpy.lib.recfunctions import structured_to_unstructured
 from scipy.linalg import block_diag
 
 from pcutils.models.likelihood import Likelihood
@@ -114,7 +115,8 @@ class Hierarchy:
                 effects = slice(n_effects, n_effects + own.terms.shape[1])
                 link = self._average_link(parent, runs)
                 members.append(Member(name, parent, own, runs, link, coefficients, effects))
-                n_coefficients, n_effects = coefficients.stop, effects.stop
+                n_coefficients = coefficients.stop
+                n_effects = effects.stop
         if n_coefficients > MOST_COEFFICIENTS:
             raise ValueError(
                 f"Each person would have {n_coefficients} coefficients, and the limit is "
@@ -207,7 +209,8 @@ class Hierarchy:
         """A checksum that tells this posterior from that of other trials, models or predictors."""
         session = self.scoring.session
         structure = self.structure
-        numbers = [session.blocks, session.codes, session.outcomes, session.options]
+        numbers = [structured_to_unstructured(session.blocks), session.state, session.action]
+        numbers += [session.reward, session.rt, session.options]
         numbers += [*session.columns.values(), self.scoring.source, self.scoring.fixed, *self.link]
         numbers += [structure.design, structure.group, structure.effect_mean, structure.effect_sd]
         numbers += [self.to_values]

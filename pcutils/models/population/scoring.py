@@ -100,7 +100,10 @@ def _end_to_end(sessions: list[Session]) -> Session:
     blocks = []
     n_trials = 0
     for session in sessions:
-        blocks.append(session.blocks + np.array([n_trials, n_trials, 0, 0]))
+        shifted = session.blocks.copy()
+        shifted["start"] += n_trials
+        shifted["stop"] += n_trials
+        blocks.append(shifted)
         n_trials += len(session.rows)
     widest = max(session.options.shape[1] for session in sessions)
     options = [np.pad(s.options, [(0, 0), (0, widest - s.options.shape[1])]) for s in sessions]
@@ -111,8 +114,10 @@ def _end_to_end(sessions: list[Session]) -> Session:
     return replace(
         sessions[0],
         blocks=np.concatenate(blocks),
-        codes=np.hstack([session.codes for session in sessions]),
-        outcomes=np.hstack([session.outcomes for session in sessions]),
+        state=np.concatenate([session.state for session in sessions]),
+        action=np.concatenate([session.action for session in sessions]),
+        reward=np.concatenate([session.reward for session in sessions]),
+        rt=np.concatenate([session.rt for session in sessions]),
         options=np.concatenate(options),
         columns=columns,
     )
