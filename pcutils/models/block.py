@@ -1,6 +1,7 @@
 """What a learner sees of one block, and the functions that it calls.
 
-Each is plain Python that numba can also compile, for floats or for lanes.
+Each is plain Python that numba can also compile, for floats or for lanes. So they loop over actions
+where NumPy would not. Equation numbers are those of Lai & Gershman (2024).
 """
 
 import math
@@ -8,15 +9,21 @@ from typing import Any, NamedTuple
 
 from numba.extending import register_jitable
 
-from pcutils.models.compiler.lanes import log
+from pcutils.jit.caching import OPTIONS
+from pcutils.models.compiler.lanes import LEAST_LOGGED, log
 
-OPTIONS = {"error_model": "numpy", "forceinline": True, "no_cfunc_wrapper": True}
+INLINE_OPTIONS: dict[str, Any] = OPTIONS | {"forceinline": True}
 #: Lets learners and response models call a function.
-inline: Any = register_jitable(**OPTIONS)
+inline: Any = register_jitable(**INLINE_OPTIONS)
 
+#: The tables for which there is room. The first is the policy.
 N_TABLES = 16
-#: The rows of a run's record, each with one entry per trial.
-RECORDS = ("beta", "cost", "value", "prediction_error", "prior_entropy", "log_likelihood")
+#: Stands in for a probability of zero, so that one can divide by it or take its logarithm.
+TINY = 1e-300
+BITS_PER_NAT = 1 / math.log(2)
+#: A drift is drawn from within this many SDs of its mean, by this many halvings of that range.
+WIDEST_Z = 10.0
+N_HALVINGS = 55
 #: Keeps Eq 38 of Lai & Gershman (2024) finite when every state has one certain action (bits).
 MIN_ENTROPY = 1e-6
 
@@ -44,28 +51,31 @@ class Block(NamedTuple):
     policy: Any  # [state, action]: the learner writes its current policy here
     played: Any  # [trial, action]: the policy in the state shown, lapses included
     values: Any  # [trial, action]: the values in the state shown, if tracing
+    # The next six have an entry for each trial. A learner may write the first four, for `trace`.
     beta: Any
     cost: Any  # nats
-    value: Any
+    value: Any  # what the outcome is set against
     prediction_error: Any
-    prior_entropy: Any  # bits
-    log_likelihood: Any
-    lapse: Any
-    lapses: bool
+    prior_entropy: Any  # bits: that of the policy averaged over states
+    log_likelihood: Any  # the response model writes this
+    lapse: Any  # the share of choices that are made at random
+    lapses: bool  # whether that can be more than zero
     all_states: bool  # whether the response model needs the policy in states not shown
-    tracing: bool
+    tracing: bool  # whether anyone will read the records
     draws: Any  # a Draws, which has no rows unless simulating; None on lanes
-    tables: Any
-    counts: Any  # of the tables used, and of the trials observed
+    tables: Any  # [table, state, action]: the room from which `state_action_table` takes
+    # The last two are arrays with one entry, so that they can change.
+    n_tables: Any  # how many are in use
+    n_observed: Any  # the trials so far
 
 
 @inline
 def state_action_table(block: Block, value: Any) -> Any:
     """Return a new states x actions table filled with ``value``."""
-    if block.counts[0] == N_TABLES:
+    if block.n_tables[0] == N_TABLES:
         raise ValueError("A learner can have at most 15 tables and rows.")
-    new = block.tables[block.counts[0]]
-    block.counts[0] += 1
+    new = block.tables[block.n_tables[0]]
+    block.n_tables[0] += 1
     for s in range(block.n_states):
         for a in range(block.n_actions):
             new[s, a] = value
@@ -121,7 +131,7 @@ def restrict(block: Block, t: int, policy: Any) -> None:
     """Share a policy, in place, among the options of trial ``t``. `observe` does so for you."""
     if len(block.options):
         for a in range(block.n_actions):
-            policy[a] = max(policy[a], 1e-300) * block.options[t, a]
+            policy[a] = max(policy[a], TINY) * block.options[t, a]
         normalise(policy)
 
 
@@ -132,9 +142,9 @@ def observe(block: Block, t: int, values: Any = None) -> tuple[int, int, float]:
     The reward is NaN if there was no feedback. `trace` reports the shown state's row of ``values``,
     a states x actions table.
     """
-    if t != block.counts[1] or t >= block.n_trials:
+    if t != block.n_observed[0] or t >= block.n_trials:
         raise ValueError("A learner must call observe once on each trial, in order.")
-    block.counts[1] += 1
+    block.n_observed[0] += 1
     s = block.state[t]
     if len(block.options):
         for each in states(block, t):
@@ -148,20 +158,27 @@ def observe(block: Block, t: int, values: Any = None) -> tuple[int, int, float]:
             for a in range(block.n_actions):
                 block.values[t, a] = values[s][a]
     if block.all_states:
-        block.prior_entropy[t] = 0.0
-        for a in range(block.n_actions):
-            average = _average(block, a)
-            block.prior_entropy[t] -= average * log(average) * (1 / math.log(2))  # Eq 37
+        _record_prior_entropy(block, t)
     _draw(block, t, block.draws)
     chosen = block.action[t]
     if block.all_states:
-        block.cost[t] = log(block.policy[s, chosen] / max(_average(block, chosen), 1e-305))
+        marginal = max(_average(block, chosen), LEAST_LOGGED)
+        block.cost[t] = log(block.policy[s, chosen] / marginal)
     return s, chosen, block.reward[t]
 
 
 @inline
+def _record_prior_entropy(block: Block, t: int) -> None:
+    block.prior_entropy[t] = 0.0
+    for a in range(block.n_actions):
+        average = _average(block, a)
+        block.prior_entropy[t] -= average * log(average) * BITS_PER_NAT  # Eq 37
+
+
+@inline
 def _average(block: Block, a: int) -> Any:
-    total = block.policy[0, a]  # Eq 36
+    """Average the probability of action ``a`` over the states (Eq 36)."""
+    total = block.policy[0, a]
     for s in range(1, block.n_states):
         total += block.policy[s, a]
     return total * (1 / block.n_states)
@@ -169,43 +186,67 @@ def _average(block: Block, a: int) -> Any:
 
 @inline
 def _lapse(block: Block, t: int) -> None:
-    count = 0
+    """Mix the policy played on trial ``t`` with a guess among the options."""
+    n_options = 0
     for a in range(block.n_actions):
-        count += offered(block, t, a)
+        n_options += offered(block, t, a)
     for a in range(block.n_actions):
-        block.played[t, a] += block.lapse * (offered(block, t, a) / count - block.played[t, a])
+        guess = offered(block, t, a) / n_options
+        block.played[t, a] += block.lapse * (guess - block.played[t, a])
 
 
 @inline
 def _draw(block: Block, t: int, draws: Any) -> None:
     """In a simulation, choose the action of trial ``t`` and pay it."""
-    if draws is None:
+    if draws is None:  # numba drops what follows only if this test is on an argument, and alone.
         return
     if len(draws.pays) == 0:
         return
-    if len(draws.race) and draws.race[t, 0, 0] >= 0:
+    is_raced = len(draws.race) > 0 and not math.isnan(draws.race[t, 0, 0])
+    if is_raced:
         chosen = _race(block, t, draws.race[t])
     else:
-        chosen, below = 0, block.played[t, 0]
-        while below < draws.choice[t] and chosen < block.n_actions - 1:
-            chosen += 1
-            below += block.played[t, chosen]
-    block.action[t], block.reward[t] = chosen, draws.pays[t, chosen]
+        chosen = _quantile(block.played[t, : block.n_actions], draws.choice[t])
+    block.action[t] = chosen
+    block.reward[t] = draws.pays[t, chosen]
+
+
+@inline
+def _quantile(policy: Any, uniform: float) -> int:
+    """Return the first action at which the cumulative probability reaches ``uniform``."""
+    action = 0
+    cumulative = policy[0]
+    while cumulative < uniform and action < len(policy) - 1:
+        action += 1
+        cumulative += policy[action]
+    return action
 
 
 @inline
 def _race(block: Block, t: int, race: Any) -> int:
     """Return the accumulator that finishes first, and record its time (Eqs 38 to 40)."""
-    winner, block.rt[t] = 0, math.inf
+    winner = 0
+    block.rt[t] = math.inf
     for a in range(block.n_actions):
         eta, sd, distance, uniform = race[a]
         mean = eta / max(block.prior_entropy[t], MIN_ENTROPY) * block.played[t, a]
-        # The drift is normal, truncated at zero. Bisect for its quantile, as numba has no ndtri.
-        low, high, tail = -10.0, min(mean / sd, 10.0), uniform * math.erfc(-mean / sd / 2**0.5)
-        for _ in range(55):
-            z = (low + high) / 2
-            low, high = (z, high) if math.erfc(-z / 2**0.5) < tail else (low, z)
-        time = distance / (mean - sd * low)
+        time = distance / _positive_drift(mean, sd, uniform)
         if offered(block, t, a) and time < block.rt[t]:
-            winner, block.rt[t] = a, time
+            winner = a
+            block.rt[t] = time
     return winner
+
+
+@inline
+def _positive_drift(mean: float, sd: float, uniform: float) -> float:
+    """Draw from a normal that is truncated at zero. numba has no ndtri, so this bisects."""
+    tail = uniform * math.erfc(-mean / sd / 2**0.5)
+    low = -WIDEST_Z
+    high = min(mean / sd, WIDEST_Z)
+    for _ in range(N_HALVINGS):
+        z = (low + high) / 2
+        if math.erfc(-z / 2**0.5) < tail:
+            low = z
+        else:
+            high = z
+    return mean - sd * low

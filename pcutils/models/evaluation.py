@@ -21,7 +21,8 @@ from pcutils.trials.sessions import to_sessions
 
 def scores(likelihood: Likelihood, x: np.ndarray) -> dict[str, Any]:
     """Return the columns of `fit` that score one set of parameters."""
-    model, session = likelihood.model, likelihood.session
+    model = likelihood.model
+    session = likelihood.session
     vet_at(likelihood, x)
     log_likelihood = likelihood(x[None]).item()
     if not math.isfinite(log_likelihood):
@@ -40,9 +41,10 @@ def scores(likelihood: Likelihood, x: np.ndarray) -> dict[str, Any]:
     }
 
 
-def _at(
+def _at_parameters(
     trials: pd.DataFrame | Trials, model: str | Model, parameters: Any, reading: dict[str, Any]
 ) -> Iterator[tuple[Likelihood, np.ndarray]]:
+    """Yield each participant's likelihood and ``x``, with trials read as they were in the fit."""
     parameters = estimates(parameters)
     # Its RT parameters may be given even if they go unused.
     whole = split_as_fitted(resolve(model, timed=True), parameters)
@@ -57,7 +59,8 @@ def _at(
     model = resolve(whole, checked.rt is not None)
     for session in to_sessions(checked, [model], values):
         likelihood = Likelihood(model, session)
-        check_values(whole, own := values(session.participant))
+        own = values(session.participant)
+        check_values(whole, own)
         yield likelihood, likelihood.vector(own)
 
 
@@ -83,8 +86,8 @@ def evaluate(
     DataFrame
         One row per participant, with the columns of `fit` up to ``bic``; likelihoods are in nats.
     """
-    pairs = _at(trials, model, parameters, reading)
-    return pd.DataFrame(scores(at, x) | at.session.coding for at, x in pairs)
+    pairs = _at_parameters(trials, model, parameters, reading)
+    return pd.DataFrame(scores(own, x) | own.session.coding for own, x in pairs)
 
 
 def trace(
@@ -104,8 +107,9 @@ def trace(
         a learner does not record is empty.
     """
     pieces = []
-    for likelihood, x in _at(trials, model, parameters, reading):
-        session, record = likelihood.session, likelihood.record(x, all_states=True)
+    for likelihood, x in _at_parameters(trials, model, parameters, reading):
+        session = likelihood.session
+        record = likelihood.record(x, all_states=True)
         policy = record["policy"]
         if np.isnan(record["prior_entropy"]).any():  # The learner wrote only the state shown.
             record["cost"][:] = np.nan

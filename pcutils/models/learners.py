@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from pcutils.models.block import (
+    TINY,
     Block,
     inline,
     normalise,
@@ -48,8 +49,9 @@ def learner(
         A decorator. Its model is named after the function, and shares the built-in models' RT
         regression.
     """
-    if wrong := [name for name, p in parameters.items() if not isinstance(p, Parameter)]:
-        raise TypeError(f"Give the range of {wrong[0]} as Parameter(low, high).")
+    for name, parameter in parameters.items():
+        if not isinstance(parameter, Parameter):
+            raise TypeError(f"Give the range of {name} as Parameter(low, high).")
     read = (columns,) if isinstance(columns, str) else tuple(columns)
     return lambda f: Model(f.__name__, Kernel(f), parameters, REGRESSION, columns=read)
 
@@ -57,10 +59,13 @@ def learner(
 @inline
 def _delta_rule(block: Block, t: int, values: Any, beta: Any, alpha: Any) -> None:
     """Move the chosen action's value towards its reward, if one was shown (Eqs 26 and 27)."""
-    a, r = block.action[t], block.reward[t]
+    a = block.action[t]
+    r = block.reward[t]
     error = r - values[a]
     if block.tracing:
-        block.beta[t], block.value[t], block.prediction_error[t] = beta, values[a], error
+        block.beta[t] = beta
+        block.value[t] = values[a]
+        block.prediction_error[t] = error
     if not math.isnan(r):
         values[a] += alpha * error
 
@@ -68,7 +73,9 @@ def _delta_rule(block: Block, t: int, values: Any, beta: Any, alpha: Any) -> Non
 @learner(beta=BETA, alpha=RATE, stickiness=constant(0.0))
 def rl(block: Block, beta: Any, alpha: Any, stickiness: Any) -> None:
     """Learn action values by the delta rule, with a bonus for repeating the last action."""
-    q, logits, last = state_action_table(block, 0.0), row(block, 0.0), -1
+    q = state_action_table(block, 0.0)
+    logits = row(block, 0.0)
+    last = -1  # No action has been taken yet.
     for t in range(block.n_trials):
         for s in states(block, t):
             for a in range(block.n_actions):
@@ -87,7 +94,9 @@ def rl(block: Block, beta: Any, alpha: Any, stickiness: Any) -> None:
 )
 def rl_habit(block: Block, beta: Any, alpha: Any, pull: Any, alpha_habit: Any) -> None:
     """Learn by the delta rule, and lean towards actions often taken in any state, at no cost."""
-    q, often, logits = state_action_table(block, 0.0), row(block, 0.0), row(block, 0.0)
+    q = state_action_table(block, 0.0)
+    often = row(block, 0.0)  # a running frequency of each action
+    logits = row(block, 0.0)
     for t in range(block.n_trials):
         for s in states(block, t):
             for a in range(block.n_actions):
@@ -97,6 +106,12 @@ def rl_habit(block: Block, beta: Any, alpha: Any, pull: Any, alpha_habit: Any) -
         _delta_rule(block, t, q[s], beta, alpha)
         for a in range(block.n_actions):
             often[a] += alpha_habit * ((a == chosen) - often[a])
+
+
+@inline
+def _neglect(reward: float, value: Any, gamma: Any) -> Any:
+    """Give the share of an outcome that is learnt: ``gamma`` if it disappoints, and else all."""
+    return where(reward < value, gamma, 1.0)
 
 
 @learner(
@@ -126,7 +141,8 @@ def rlwm(
     Both tables begin at ``start`` times ``rest``, the level to which working memory decays. That
     is the worth of a guess: with rewards of 0 and 1, one over the number of actions.
     """
-    q, w = state_action_table(block, start * rest), state_action_table(block, start * rest)
+    q = state_action_table(block, start * rest)
+    w = state_action_table(block, start * rest)  # working memory
     recalled = row(block, 0.0)
     weight = wm_weight * min(wm_capacity / block.n_states, 1.0)  # Eq 34
     for t in range(block.n_trials):
@@ -138,9 +154,10 @@ def rlwm(
             for a in range(block.n_actions):
                 block.policy[s, a] = weight * recalled[a] + (1 - weight) * block.policy[s, a]
         s, a, r = observe(block, t, q)
-        _delta_rule(block, t, q[s], beta, where(r < q[s, a], gamma, 1.0) * alpha)  # Eq 31
+        rate = _neglect(r, q[s, a], gamma) * alpha
+        _delta_rule(block, t, q[s], beta, rate)  # Eq 31
         if not math.isnan(r):
-            w[s, a] += where(r < w[s, a], gamma, 1.0) * (r - w[s, a])  # Eq 29
+            w[s, a] += _neglect(r, w[s, a], gamma) * (r - w[s, a])  # Eq 29
         for s in range(block.n_states):
             for a in range(block.n_actions):
                 w[s, a] += decay * (rest - w[s, a])  # Eq 30
@@ -192,7 +209,7 @@ def wm_habit(
     repeating the last action.
     """
     habit = state_action_table(block, 1 / block.n_actions)
-    w = state_action_table(block, rest)
+    w = state_action_table(block, rest)  # working memory
     recalled = row(block, 0.0)
     sticky = row(block, 1.0)
     bonus = math.exp(stickiness)
@@ -208,7 +225,7 @@ def wm_habit(
         s, chosen, r = observe(block, t, w)
         habit[s, chosen] += alpha_habit * (1 - habit[s, chosen])
         if not math.isnan(r):
-            w[s, chosen] += where(r < w[s, chosen], gamma, 1.0) * (r - w[s, chosen])
+            w[s, chosen] += _neglect(r, w[s, chosen], gamma) * (r - w[s, chosen])
         for a in range(block.n_actions):
             sticky[a] = bonus if a == chosen else 1.0
             for s in range(block.n_states):
@@ -217,6 +234,11 @@ def wm_habit(
 
 #: The rate of the running estimates of complexity and reward (Eqs 22 and 24).
 TRACKING = 0.01
+#: The range of beta, within which an adaptive beta is kept too.
+LEAST_BETA = 0.1
+MOST_BETA = 30.0
+#: A boost that would take the marginal's learning rate above 1 takes it to this.
+BOOSTED_RATE = 0.99
 
 
 def _actor_critic(
@@ -241,10 +263,12 @@ def _actor_critic(
     ``min_policy`` as ``min_policy``. ``boost`` is added to ``alpha_p``. ``marginal_weight``
     multiplies the log marginal in the policy. Without feedback, only the marginal learns.
     """
-    has_capacity, has_aspiration = some(capacity < math.inf), some(aspiration < math.inf)
-    weighted = some(marginal_weight != 1)
-    alpha_p = where(alpha_p + boost > 1, 0.99, alpha_p + boost)
-    theta, value = state_action_table(block, 0.0), state_action_table(block, 0.0)
+    has_capacity = some(capacity < math.inf)
+    has_aspiration = some(aspiration < math.inf)
+    weighted = some(marginal_weight != 1)  # A power is slow, so it is skipped if no lane needs it.
+    alpha_p = where(alpha_p + boost > 1, BOOSTED_RATE, alpha_p + boost)
+    theta = state_action_table(block, 0.0)  # the actor's preferences
+    value = state_action_table(block, 0.0)  # the critic's values, in the first column
     marginal = row(block, 1 / block.n_actions)
     for t in range(block.n_trials):
         for s in states(block, t):
@@ -255,19 +279,23 @@ def _actor_critic(
             for a in range(block.n_actions):
                 prior = marginal[a]
                 if weighted:
-                    power = max(math.exp(marginal_weight * log(prior)), 1e-300)
+                    power = max(math.exp(marginal_weight * log(prior)), TINY)
                     prior = where(marginal_weight == 1, prior, power)
                 below = min(theta[s, a] - top, 0.0)
                 block.policy[s, a] = prior * math.exp(beta * below)  # Eq 16
             normalise(block.policy[s])
         s, chosen, r = observe(block, t, theta)
         policy = block.policy[s]
-        cost = block.cost[t] = log(max(policy[chosen], min_policy) / marginal[chosen])
+        cost = log(max(policy[chosen], min_policy) / marginal[chosen])
+        block.cost[t] = cost
         delta = beta * r - cost - value[s, 0]  # Eq 18
         if block.tracing:
-            block.beta[t], block.value[t], block.prediction_error[t] = beta, value[s, 0], delta
+            block.beta[t] = beta
+            block.value[t] = value[s, 0]
+            block.prediction_error[t] = delta
         for a in range(block.n_actions):
-            marginal[a] = max(marginal[a] + alpha_p * (policy[a] - marginal[a]), 1e-300)  # Eq 20
+            updated = marginal[a] + alpha_p * (policy[a] - marginal[a])  # Eq 20
+            marginal[a] = max(updated, TINY)
         if math.isnan(r):
             continue
 
@@ -277,20 +305,20 @@ def _actor_critic(
         xi += TRACKING * (cost - xi)  # Eq 22
         rho += TRACKING * (r - rho)  # Eq 24
         if has_capacity and has_aspiration:
-            shortfall = where(abs(aspiration - rho) > 0, aspiration - rho, 1e-300)
+            shortfall = where(abs(aspiration - rho) > 0, aspiration - rho, TINY)
             beta += alpha_beta * ((capacity - xi) / shortfall - beta)  # Eq 25
         elif has_capacity:
             beta += alpha_beta * (capacity - xi)  # Eq 21
         elif has_aspiration:
             beta += alpha_beta * (aspiration - rho)  # Eq 23
-        beta = min(max(beta, 0.1), 30.0)
+        beta = min(max(beta, LEAST_BETA), MOST_BETA)
 
 
 fixed = Model(
     "fixed",
     Kernel(_actor_critic),
     {
-        "beta": Parameter(0.1, 30.0, typical=2.0, skew=4.0),
+        "beta": Parameter(LEAST_BETA, MOST_BETA, typical=2.0, skew=4.0),
         "alpha_theta": Parameter(0.0, 1.0, typical=0.1, skew=7.0),
         "alpha_v": RATE,
         "alpha_p": Parameter(0.0, 1.0, typical=0.02, skew=5.0),
@@ -300,7 +328,7 @@ fixed = Model(
         "aspiration": UNUSED,
         "xi": constant(0.0),
         "rho": constant(0.5),
-        "min_policy": constant(1e-300),
+        "min_policy": constant(TINY),
         "boost": constant(0.0),
     },
     REGRESSION,

@@ -67,12 +67,15 @@ class Parameter:
             return True
         if self.by not in (None, other.by) or self.prior != other.prior:
             return False
-        if len(self.prior or ()) == 2 and (self.low, self.high) != (other.low, other.high):
+        same_range = (self.low, self.high) == (other.low, other.high)
+        prior_spans_range = self.prior is not None and len(self.prior) == 2
+        if prior_spans_range and not same_range:
             return False
-        bounds: list[Any] = [other.low, self.low, self.high, other.high]
-        if any(isinstance(bound, str) for bound in bounds):
-            return (self.low, self.high) == (other.low, other.high)
-        return bounds[0] <= bounds[1] and bounds[2] <= bounds[3]
+        if isinstance(self.low, str) or isinstance(self.high, str):
+            return same_range
+        if isinstance(other.low, str) or isinstance(other.high, str):
+            return False
+        return other.low <= self.low and self.high <= other.high
 
 
 def constant(value: float | str) -> Parameter:
@@ -151,7 +154,8 @@ class Model:
                 f"The learner {self.name!r} takes the parameters {list(self.kernel.names)}, "
                 f"but ranges were given for {list(self.learning)}."
             )
-        if shared := set(self.learning) & set(self.response.parameters):
+        shared = set(self.learning) & set(self.response.parameters)
+        if shared:
             raise ValueError(f"The response model already has a parameter {shared.pop()!r}.")
 
     def __repr__(self) -> str:
@@ -162,7 +166,8 @@ class Model:
         """All parameters, in the order in which the two kernels take them, and last the lapse."""
         both = {**self.learning, **self.response.parameters}
         ordered = {name: both[name] for name in self.kernel.names + self.response.kernel.names}
-        return ordered | {"_lapse" if "lapse" in ordered else "lapse": self.lapse}
+        name = "_lapse" if "lapse" in ordered else "lapse"  # A user's learner may have its own.
+        return ordered | {name: self.lapse}
 
     @property
     def free(self) -> list[str]:
@@ -178,7 +183,8 @@ class Model:
     @property
     def needs_all_states(self) -> bool:
         """Whether the response model needs the policy in the states that are not shown."""
-        return bool(set(self.response.needs) - ({"cost"} if self.own_cost else set()))
+        supplied = {"cost"} if self.own_cost else set()
+        return not supplied.issuperset(self.response.needs)
 
     @property
     def full_name(self) -> str:
@@ -210,7 +216,8 @@ class Model:
         <Model slow_rl with regression: beta, b1, b2, sigma, p_fast>
         """
         response = response or self.response
-        learning, responding = dict(self.learning), dict(response.parameters)
+        learning = dict(self.learning)
+        responding = dict(response.parameters)
         rest = {"lapse": self.lapse}
         for key, new in parameters.items():
             old = self._look_up(key, rest | learning | responding)
@@ -218,9 +225,15 @@ class Model:
                 new = Parameter(*new, skew=old.skew, by=old.by, prior=old.prior)
             elif not isinstance(new, Parameter):
                 new = constant(new)
-            next(part for part in (learning, responding, rest) if key in part)[key] = new
-        response, name = replace(response, parameters=responding), name or self.name
-        return replace(self, name=name, learning=learning, response=response, lapse=rest["lapse"])
+            owner = next(part for part in (learning, responding, rest) if key in part)
+            owner[key] = new
+        return replace(
+            self,
+            name=name or self.name,
+            learning=learning,
+            response=replace(response, parameters=responding),
+            lapse=rest["lapse"],
+        )
 
     def with_lapse(self) -> "Model":
         """Return a copy, named ``NAME_lapse``, with a fitted share of random choices, ``lapse``."""

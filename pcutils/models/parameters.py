@@ -29,6 +29,7 @@ def estimates(parameters: Fitted) -> Values:
 
 
 def _fitted_name(model: Model, fitted: list[Any]) -> str:
+    """Give the name under which a model is among some fits, or refuse them."""
     if model.full_name in fitted:
         return model.full_name
     if model.name not in fitted:
@@ -72,7 +73,8 @@ def values_for(model: Model, parameters: Values) -> Callable[[Hashable], Mapping
 
     def find(participant: Hashable) -> Mapping[Any, Any]:
         text = spelling(participant)  # A trip through CSV turns the label 007 into 7.
-        if not (row := spelled.get(text) or numbered.get(as_number(text))):
+        row = spelled.get(text) or numbered.get(as_number(text))
+        if not row:
             raise ValueError(f"parameters has no row for participant {participant}.")
         return row
 

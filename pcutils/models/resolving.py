@@ -10,7 +10,8 @@ from pcutils.models.responses import CHOICE, REGRESSION
 def resolve(model: str | Model, timed: bool) -> Model:
     """Return the model of that name, scoring choices alone unless ``timed``."""
     if not isinstance(model, Model):
-        if (name := str(model).removesuffix("_lapse")) not in MODELS:
+        name = str(model).removesuffix("_lapse")
+        if name not in MODELS:
             raise ValueError(f"There is no model {model!r}. The models are {list(MODELS)}.")
         model = MODELS[name] if name == model else MODELS[name].with_lapse()
     return model if timed else model.but(response=CHOICE)

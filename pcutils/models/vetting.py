@@ -11,7 +11,7 @@ from typing import NoReturn, Protocol
 
 import numpy as np
 
-from pcutils.models.compiler.kernel import LOWEST_PROBABILITY, SUM_TOLERANCE
+from pcutils.models.compiler.runner import LOWEST_PROBABILITY, SUM_TOLERANCE
 from pcutils.models.model import Model
 from pcutils.trials.sessions import Session
 

@@ -21,7 +21,9 @@ from pcutils.trials.scale import largest_by_run, reward_scale
 #: Response times are in ms. If nineteen in twenty are under this, they must be in seconds.
 QUICKEST = 20
 #: A block: its first trial, one past its last, and how many states and actions it has.
-BLOCK = np.dtype([(name, np.int64) for name in ("start", "stop", "n_states", "n_actions")])
+BLOCK = np.dtype(
+    [(name, np.int64) for name in ("start", "stop", "n_states", "n_actions")], align=True
+)
 
 
 class Learner(Protocol):

@@ -5,12 +5,12 @@ import math
 import numpy as np
 import pandas as pd
 import pytest
-from numba import carray, njit
+from numba import njit
 from scipy import special, stats
 
 from pcutils.models import CHOICE, LBA, MODELS, REGRESSION, evaluate, simulate, trace
 from pcutils.models.compiler import lanes
-from pcutils.models.compiler.lanes import mills, pointer
+from pcutils.models.compiler.lanes import as_lanes, mills
 from pcutils.models.likelihood import Likelihood
 from pcutils.models.responses import accumulator
 from pcutils.trials.learning import learning_trials
@@ -21,7 +21,7 @@ Q = np.eye(3) * 0.6 + 0.2
 
 @njit
 def elementary(x, out):
-    x, out = carray(pointer(x), len(x)), carray(pointer(out), out.shape[:2])
+    x, out = as_lanes(x), as_lanes(out)
     for i in range(len(x)):
         out[0, i], out[1, i], out[2, i] = math.exp(x[i]), math.log(abs(x[i])), mills(abs(x[i]))
 
@@ -137,7 +137,7 @@ def test_every_learner_with_every_response_model_follows_the_equations(name, res
 
 @njit
 def one_accumulator(x):
-    x = carray(pointer(x), len(x))
+    x = as_lanes(x)
     x[0], x[1] = accumulator(x[0], x[1], x[2], x[3], x[4])
 
 

@@ -5,6 +5,9 @@ parameter sets. ``Lanes`` is an LLVM vector, on which arithmetic, ``abs``, ``min
 ``math.exp`` and ``math.log`` act elementwise. Code that is written for one number therefore scores
 16 candidates in one pass of the processor's vector instructions. Code that branches on a ``Lanes``,
 or hands one to NumPy, does not compile for them, and runs on plain floats instead.
+
+A function whose first argument is ``b`` computes nothing. It writes instructions with that LLVM
+builder, and its other arguments are vectors in the code being written.
 """
 
 import itertools
@@ -15,6 +18,7 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
+from numba import carray
 from numba.core import cgutils, types
 from numba.core.errors import TypingError
 from numba.core.typeconv import Conversion
@@ -24,13 +28,27 @@ from numba.extending import (
     lower_cast,
     models,
     overload,
+    register_jitable,
     register_model,
     type_callable,
 )
 from numpy.polynomial import Chebyshev, Polynomial
 from scipy.special import erfcx
 
+#: Two AVX-512 registers of doubles. With two, one's instructions overlap the other's.
 WIDTH = 16
+#: The logarithm of anything smaller is that of this, so that it is never infinite.
+LEAST_LOGGED = 1e-305
+#: The exponential saturates here, short of overflow at 709.
+LARGEST_EXPONENT = 700
+#: A double has this many bits of fraction. Above them is its exponent, plus a bias.
+FRACTION_BITS = 52
+EXPONENT_BIAS = 1023
+#: The terms of each series that bring it to double precision over the range where it is used.
+N_EXP_TERMS = 14
+N_LOG_TERMS = 11
+MILLS_DEGREE = 20
+
 _intrinsic: Any = intrinsic  # Its type hint keeps the first argument, which callers don't pass.
 _FLOATS = ir.VectorType(ir.DoubleType(), WIDTH)
 _STORED = ir.LiteralStructType([_FLOATS], packed=True)
@@ -73,11 +91,12 @@ class _Model(models.PrimitiveModel):
 
 
 def _repeat(context: Any, builder: Any, source: Any, target: Any, value: Any) -> Any:
-    zero = ir.IntType(32)(0)
-    head = builder.insert_element(
-        _FLOATS(None), context.cast(builder, value, source, types.float64), zero
-    )
-    return builder.shuffle_vector(head, head, ir.VectorType(zero.type, WIDTH)(None))
+    """Convert a plain number to lanes: put it in the first, and copy that to all."""
+    first = ir.IntType(32)(0)
+    number = context.cast(builder, value, source, types.float64)
+    vector = builder.insert_element(_FLOATS(None), number, first)
+    all_first = ir.VectorType(first.type, WIDTH)(None)
+    return builder.shuffle_vector(vector, vector, all_first)
 
 
 for _scalar in _SCALARS:
@@ -87,14 +106,24 @@ for _scalar in _SCALARS:
 def _define(functions: Sequence[Any], arity: int, emit: Callable[..., Any]) -> None:
     """Make ``functions`` compile to ``emit(builder, *vectors)`` when an argument is lanes."""
 
-    def result(*kinds: Any) -> Any:
-        numbers = all(isinstance(kind, (Lanes, *_SCALARS)) for kind in kinds)
-        return lanes(*[lanes] * arity) if numbers and lanes in kinds else None
+    def signature_for(*kinds: Any) -> Any:
+        all_numbers = all(isinstance(kind, (Lanes, *_SCALARS)) for kind in kinds)
+        if not (all_numbers and lanes in kinds):
+            return None  # numba's own definition applies.
+        return lanes(*[lanes] * arity)
 
-    typer = (lambda a: result(a), lambda a, b: result(a, b), lambda a, b, c: result(a, b, c))
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return emit(builder, *arguments)
+
+    # numba reads the number of arguments from the function that gives the signature.
+    typers = {
+        1: lambda x: signature_for(x),
+        2: lambda x, y: signature_for(x, y),
+        3: lambda x, y, z: signature_for(x, y, z),
+    }
     for function in functions:
-        type_callable(function)(lambda context: typer[arity - 1])
-        lower_builtin(function, *[Lanes] * arity)(lambda _, b, signature, args: emit(b, *args))
+        type_callable(function)(lambda context: typers[arity])
+        lower_builtin(function, *[Lanes] * arity)(lower)
 
 
 def _floats(value: float) -> Any:
@@ -106,22 +135,29 @@ def _bits(value: int) -> Any:
 
 
 def _llvm(b: Any, name: str, *args: Any) -> Any:
+    """Call one of LLVM's own functions. ``fmuladd(x, y, z)`` is ``x * y + z``."""
     kind = ir.FunctionType(_FLOATS, [_FLOATS] * len(args))
-    return b.call(cgutils.get_or_insert_function(b.module, kind, f"llvm.{name}.v{WIDTH}f64"), args)
+    function = cgutils.get_or_insert_function(b.module, kind, f"llvm.{name}.v{WIDTH}f64")
+    return b.call(function, args)
 
 
-def _limit(b: Any, x: Any, beyond: str, limit: Any) -> Any:
-    return b.select(b.fcmp_ordered(beyond, x, limit), limit, x)
+def _max(b: Any, x: Any, y: Any) -> Any:
+    return b.select(b.fcmp_ordered("<", x, y), y, x)
+
+
+def _min(b: Any, x: Any, y: Any) -> Any:
+    return b.select(b.fcmp_ordered(">", x, y), y, x)
 
 
 def _polynomial(b: Any, x: Any, coefficients: Sequence[float]) -> Any:
-    """Sum by Estrin's scheme, whose steps overlap in the processor; lowest power first."""
-    terms, power = [_floats(c) for c in coefficients[1:]], x
+    """Sum by Estrin's (1960) scheme, whose steps overlap in the processor; lowest power first."""
+    constant, *terms = map(_floats, coefficients)
+    power = x
     while len(terms) > 1:
         pairs = itertools.zip_longest(terms[::2], terms[1::2])
         terms = [lo if hi is None else _llvm(b, "fmuladd", hi, power, lo) for lo, hi in pairs]
         power = b.fmul(power, power)
-    return _llvm(b, "fmuladd", terms[0], x, _floats(coefficients[0]))
+    return _llvm(b, "fmuladd", terms[0], x, constant)
 
 
 # log(2) in two parts, the first of which multiplies an exponent without rounding.
@@ -130,33 +166,45 @@ _LN2_LOW = 1.9082149292705877e-10
 
 
 def _exp(b: Any, x: Any) -> Any:
-    """exp(x) = 2^k exp(r) with |r| < 0.35. Saturates at x = ±700, so it is never 0 or infinite."""
-    x = _limit(b, _limit(b, x, "<", _floats(-700)), ">", _floats(700))
-    rounder = _floats(1.5 * 2**52 + 1023)  # leaves k + 1023 in the lowest bits
+    """Use exp(x) = 2^k exp(r), where x = k log(2) + r and |r| < 0.35 (Cody & Waite, 1980)."""
+    x = _max(b, x, _floats(-LARGEST_EXPONENT))
+    x = _min(b, x, _floats(LARGEST_EXPONENT))
+
+    # Adding so large a number rounds to an integer, and leaves k plus the bias in the lowest bits.
+    rounder = _floats(1.5 * 2**FRACTION_BITS + EXPONENT_BIAS)
     shifted = _llvm(b, "fmuladd", x, _floats(1 / math.log(2)), rounder)
     k = b.fsub(shifted, rounder)
     r = _llvm(b, "fmuladd", k, _floats(-_LN2_HIGH), x)
     r = _llvm(b, "fmuladd", k, _floats(-_LN2_LOW), r)
-    power = b.bitcast(b.shl(b.bitcast(shifted, _BITS), _bits(52)), _FLOATS)
-    return b.fmul(_polynomial(b, r, [1 / math.factorial(n) for n in range(14)]), power)
+
+    in_exponent = b.shl(b.bitcast(shifted, _BITS), _bits(FRACTION_BITS))
+    two_to_the_k = b.bitcast(in_exponent, _FLOATS)
+    taylor = [1 / math.factorial(n) for n in range(N_EXP_TERMS)]
+    return b.fmul(_polynomial(b, r, taylor), two_to_the_k)
 
 
 def _log(b: Any, x: Any) -> Any:
-    """log(x) = k log(2) + 2 artanh((m - 1) / (m + 1)) with x = 2^k m. Saturates at x = 1e-305."""
-    bits = b.bitcast(_limit(b, x, "<", _floats(1e-305)), _BITS)
-    exponent = b.ashr(b.sub(bits, b.bitcast(_floats(math.sqrt(0.5)), _BITS)), _bits(52))
-    m = b.bitcast(b.sub(bits, b.shl(exponent, _bits(52))), _FLOATS)
+    """Use log(x) = k log(2) + 2 artanh(s), where x = 2^k m and s = (m - 1) / (m + 1)."""
+    # Choose k so that m lies between the roots of 1/2 and 2.
+    bits = b.bitcast(_max(b, x, _floats(LEAST_LOGGED)), _BITS)
+    lowest_m = b.bitcast(_floats(math.sqrt(0.5)), _BITS)
+    exponent = b.ashr(b.sub(bits, lowest_m), _bits(FRACTION_BITS))
+    m_bits = b.sub(bits, b.shl(exponent, _bits(FRACTION_BITS)))
+    m = b.bitcast(m_bits, _FLOATS)
+
     s = b.fdiv(b.fsub(m, _floats(1)), b.fadd(m, _floats(1)))
-    series = _polynomial(b, b.fmul(s, s), [2 / (2 * n + 1) for n in range(11)])
+    taylor = [2 / (2 * n + 1) for n in range(N_LOG_TERMS)]
+    series = _polynomial(b, b.fmul(s, s), taylor)
     k = b.sitofp(exponent, _FLOATS)
     small = _llvm(b, "fmuladd", s, series, b.fmul(k, _floats(_LN2_LOW)))
     result = _llvm(b, "fmuladd", k, _floats(_LN2_HIGH), small)
-    return b.select(b.fcmp_ordered("<", x, _floats(math.inf)), result, x)
+    is_finite = b.fcmp_ordered("<", x, _floats(math.inf))
+    return b.select(is_finite, result, x)  # Infinity and NaN are their own logarithms.
 
 
 def log(x: Any) -> Any:
     """Return the logarithm, which saturates on floats as it does on lanes."""
-    return math.log(1e-305 if x < 1e-305 else x)
+    return math.log(LEAST_LOGGED if x < LEAST_LOGGED else x)
 
 
 def mills(z: Any) -> Any:
@@ -164,8 +212,13 @@ def mills(z: Any) -> Any:
     return math.sqrt(math.pi / 2) * erfcx(z / math.sqrt(2))
 
 
-# (z + 5) mills(z) is nearly a polynomial in u = (z - 5) / (z + 5), which runs from -1 to 1.
-_SERIES = Chebyshev.interpolate(lambda u: 10 / (1 - u) * mills(5 * (1 + u) / (1 - u)), 20)
+def _flattened_mills(u: Any) -> Any:
+    """Give (z + 5) mills(z), which is nearly a polynomial in u = (z - 5) / (z + 5)."""
+    z = 5 * (1 + u) / (1 - u)
+    return 10 / (1 - u) * mills(z)
+
+
+_SERIES = Chebyshev.interpolate(_flattened_mills, MILLS_DEGREE)  # u runs from -1 to 1
 _MILLS = _SERIES.convert(kind=Polynomial).coef.astype(float)
 
 
@@ -203,6 +256,7 @@ _on_floats(mills, _mills_of_float)
 
 
 def _comparison(symbol: str) -> Callable[..., Any]:
+    """Lanes have no booleans, so a comparison gives 1 or 0 in each."""
     return lambda b, x, y: b.select(b.fcmp_ordered(symbol, x, y), _floats(1), _floats(0))
 
 
@@ -220,8 +274,8 @@ _define([operator.ne], 2, _comparison("!="))
 _define([operator.pow], 2, lambda b, x, y: _llvm(b, "pow", x, y))
 _define([abs], 1, lambda b, x: _llvm(b, "fabs", x))
 _define([math.sqrt], 1, lambda b, x: _llvm(b, "sqrt", x))
-_define([max], 2, lambda b, x, y: _limit(b, x, "<", y))
-_define([min], 2, lambda b, x, y: _limit(b, x, ">", y))
+_define([max], 2, _max)
+_define([min], 2, _min)
 _define([math.exp], 1, _exp)
 _define([math.log, log], 1, _log)
 _define([mills], 1, _mills)
@@ -243,27 +297,26 @@ def _any_lane(typingctx: Any, x: Any) -> Any:
     return types.boolean(lanes), emit
 
 
-overload(some)(
-    lambda condition: (lambda condition: _any_lane(condition)) if condition == lanes else None
-)
-
-
-def _data(context: Any, b: Any, signature: Any, args: Any) -> Any:
-    array = context.make_array(signature.args[0])(context, b, args[0])
-    return b.bitcast(array.data, context.get_value_type(signature.return_type))
+@overload(some, strict=False)
+def _some_lane(condition: Any) -> Any:
+    if condition == lanes:
+        return lambda condition: _any_lane(condition)
+    return None
 
 
 @_intrinsic
-def pointer(typingctx: Any, array: Any) -> Any:
-    """Return the memory of an array made by :func:`zeros`, for ``numba.carray`` to see as lanes."""
-    return types.CPointer(lanes)(array), _data
+def _pointer(typingctx: Any, array: Any) -> Any:
+    def emit(context: Any, b: Any, signature: Any, args: Any) -> Any:
+        data = context.make_array(array)(context, b, args[0]).data
+        return b.bitcast(data, context.get_value_type(signature.return_type))
+
+    return types.CPointer(lanes)(array), emit
 
 
-@_intrinsic
-def address(typingctx: Any, array: Any) -> Any:
-    """Return the memory of a C-ordered array, for ``numba.carray`` to see as it is."""
-    assert array.layout == "C"
-    return types.CPointer(array.dtype)(array), _data
+@register_jitable(forceinline=True, no_cfunc_wrapper=True)
+def as_lanes(array: np.ndarray) -> Any:
+    """In compiled code, see the last axis of a C-ordered array of floats as one number."""
+    return carray(_pointer(array), array.shape[:-1])
 
 
 def zeros(*shape: int, width: int = WIDTH) -> np.ndarray:

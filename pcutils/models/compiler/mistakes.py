@@ -4,15 +4,24 @@ import linecache
 import re
 import traceback
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba.core.errors import NumbaError
 
-from pcutils.models.compiler.callees import source_files
+from pcutils.jit.callees import source_files
 
 # The lines of numba's report that say where it was, and not what was wrong.
 _CONTEXT = re.compile(r"Failed in \w+ mode|During:|File \"|Invalid use of type\(CPUDispatcher")
+#: The codes that colour numba's report on a terminal.
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
+#: numba's reason is cut to this many characters, since it can go on to list every overload.
+LONGEST_REASON = 240
+
+
+class _Place(NamedTuple):
+    path: str
+    line: int
 
 
 def explain(
@@ -25,32 +34,46 @@ def explain(
     """
     name = function.__name__
     paths = source_files(function)
-    places: list[tuple[str, int]] = []  # Files and lines, innermost first.
+    places: list[_Place] = []  # innermost first
     reason = str(error)
     try:
         with np.errstate(all="ignore"):
             in_python()
     except Exception as plain:
         frames = traceback.extract_tb(plain.__traceback__)
-        places = [(frame.filename, frame.lineno or 0) for frame in reversed(frames)]
+        places = [_Place(frame.filename, frame.lineno or 0) for frame in reversed(frames)]
         reason = f"{type(plain).__name__}: {plain}"
     else:
         if isinstance(error, NumbaError):
-            report = re.sub(r"\x1b\[[\d;]*m", "", str(error))
-            any_path = "|".join(map(re.escape, paths))
-            mentions = re.findall(rf"({any_path}) \((\d+)\)", report)
-            places = [(path, int(line)) for path, line in mentions]
-            said = [text.strip() for text in report.splitlines() if not _CONTEXT.match(text)]
-            said = [text for text in said if text]
-            reason = " ".join(said[: 2 if said[0].endswith(":") else 1])
-            reason = "numba can't compile this. " + re.sub(r" at 0x\w+", "", reason)[:240]
-            if "Untyped global name" in reason:
-                reason += " Mark a function of your own with @numba.njit."
+            report = _COLOUR.sub("", str(error))
+            places = _places_in(report, paths)
+            reason = _reason_in(report)
     if not isinstance(error, NumbaError):  # It compiled, so the fault may depend on the parameters.
         reason = f"{reason.rstrip('.')}. This was at {parameters}."
-    places = [(path, line) for path, line in places if path in paths]
-    if not places:
+
+    own_places = [place for place in places if place.path in paths]
+    if not own_places:
         return ValueError(f"The learner {name} failed. {reason}")
-    path, line = places[0]
+    path, line = own_places[0]
     code = linecache.getline(path, line).strip()
     return ValueError(f"The learner {name} failed at line {line} of {path}:\n    {code}\n{reason}")
+
+
+def _places_in(report: str, paths: list[str]) -> list[_Place]:
+    """Find where numba's report mentions some files, which it does as ``path (line)``."""
+    any_path = "|".join(map(re.escape, paths))
+    mentions = re.findall(rf"({any_path}) \((\d+)\)", report)
+    return [_Place(path, int(line)) for path, line in mentions]
+
+
+def _reason_in(report: str) -> str:
+    """Give the first thing that numba's report says is wrong."""
+    lines = [line.strip() for line in report.splitlines() if not _CONTEXT.match(line)]
+    first, *rest = filter(None, lines)
+    if first.endswith(":") and rest:
+        first += f" {rest[0]}"
+    without_addresses = re.sub(r" at 0x\w+", "", first)
+    reason = f"numba can't compile this. {without_addresses[:LONGEST_REASON]}"
+    if "Untyped global name" in reason:
+        reason += " Mark a function of your own with @numba.njit."
+    return reason

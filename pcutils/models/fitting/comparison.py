@@ -12,6 +12,9 @@ _MUST_AGREE = {
     "checksum": "different trials. Fit them all to one table.",
     "reward_checksum": "different rewards. Fit them all to one table.",
 }
+#: The variational updates stop once no count changes by more than this.
+TOLERANCE = 1e-9
+MOST_UPDATES = 100_000
 
 
 def compare(fits: pd.DataFrame) -> pd.DataFrame:
@@ -37,7 +40,8 @@ def compare(fits: pd.DataFrame) -> pd.DataFrame:
     >>> pcutils.compare(pcutils.fit(trials, ["rl", "rl_sticky"])).index[0]
     'rl'
     """
-    if absent := {"participant", "model", "bic"} - set(fits):
+    absent = {"participant", "model", "bic"} - set(fits)
+    if absent:
         raise ValueError(f"fits has no column {absent.pop()!r}. Give the table that fit returns.")
     if fits.duplicated(["participant", "model"]).any():
         raise ValueError("fits has more than one row for a participant and model. Select one set.")
@@ -81,22 +85,24 @@ def protected_exceedance(log_evidence: ArrayLike) -> tuple[np.ndarray, np.ndarra
     evidence = np.asarray(log_evidence, dtype=float)
     evidence = evidence - evidence.max(axis=1, keepdims=True)
     n_models = evidence.shape[1]
-    alpha = np.ones(n_models)
-    for _ in range(100_000):
-        assignment = softmax(evidence + digamma(alpha), axis=1)
-        previous, alpha = alpha, 1 + assignment.sum(axis=0)
-        if np.abs(alpha - previous).max() < 1e-9:
+    alpha = np.ones(n_models)  # the counts of the Dirichlet posterior over the frequencies
+    for _ in range(MOST_UPDATES):
+        assignment = softmax(evidence + digamma(alpha), axis=1)  # of participants to models
+        previous = alpha
+        alpha = 1 + assignment.sum(axis=0)
+        if np.abs(alpha - previous).max() < TOLERANCE:
             break
     # The log evidence that frequencies differ (a lower bound), and that they are all equal.
     dirichlet = gammaln(alpha).sum() - gammaln(alpha.sum()) + gammaln(n_models)
     differ = (assignment * evidence + entr(assignment)).sum() + dirichlet
     equal = (logsumexp(evidence, axis=1) - np.log(n_models)).sum()
-    risk = expit(equal - differ)
+    risk = expit(equal - differ)  # the Bayesian omnibus risk: the chance that they are equal
 
+    # Dirichlet frequencies are independent gamma variables, divided by their sum.
     def largest(quantile: float) -> np.ndarray:
         """Return the chance that each gamma variable, at this quantile, exceeds all the others."""
         below = gammainc(alpha, gammaincinv(alpha, quantile)[:, None])
         return np.where(np.eye(n_models, dtype=bool), 1, below).prod(axis=1)
 
-    exceedance = quad_vec(largest, 0, 1, epsabs=1e-8)[0]
+    exceedance, _ = quad_vec(largest, 0, 1, epsabs=1e-8)
     return alpha / alpha.sum(), (1 - risk) * exceedance + risk / n_models

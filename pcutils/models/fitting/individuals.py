@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -23,6 +23,22 @@ from pcutils.trials.learning import learning_trials, remembered
 from pcutils.trials.sessions import Session, to_sessions
 
 DEFAULT_MODELS = ("rl", "rl_sticky", "rlwm_free", "fixed", "capacity", "value")
+#: A job of more trials times models than this is worth the seconds that processes take to start.
+LARGE_JOB = 1e6
+#: Threads take turns at the search's Python, so more than this gain nothing.
+MOST_THREADS = 4
+#: A parameter is on a bound if it is within this share of the search's range of it.
+ON_BOUND = 1e-4
+#: In a table of fits, the columns that say how trials were coded follow this one.
+BEFORE_CODING = "response"
+
+
+class _Maximum(NamedTuple):
+    """The best parameters found for a likelihood."""
+
+    likelihood: Likelihood
+    x: np.ndarray
+    converged: bool  # whether two independent searches reached its height
 
 
 def fit(
@@ -95,11 +111,13 @@ def fit(
     jobs = (delayed(fit_session)(session, chosen, effort, seed) for session in sessions)
     for model in chosen:  # Compile a user's learner once, before any thread needs it.
         Likelihood(model, sessions[0])
-    results = workers(n_jobs, len(checked.rows) * len(chosen) * effort)(jobs)
+    size = len(checked.rows) * len(chosen) * effort
+    results = workers(n_jobs, size)(jobs)
     bar = tqdm(results, "Fitting", len(sessions), leave=False, disable=None if progress else True)
     fits = pd.DataFrame([row for rows in bar for row in rows])
     coding = pd.DataFrame([session.coding for session in sessions for _ in chosen])
-    fits = pd.concat([fits.iloc[:, :3], coding, fits.iloc[:, 3:]], axis=1)
+    place = fits.columns.tolist().index(BEFORE_CODING) + 1
+    fits = pd.concat([fits.iloc[:, :place], coding, fits.iloc[:, place:]], axis=1)
     fits.attrs["reading"] = remembered(reading)
     return fits
 
@@ -109,60 +127,77 @@ def workers(n_jobs: int | None, size: float) -> Parallel:
 
     Threads start at once but take turns at the search's Python. Processes take seconds to start.
     """
-    large = size > 1e6
+    is_large = size > LARGE_JOB
     if n_jobs is None:
-        n_jobs = get_active_backend()[1] or (-1 if large else min(cpu_count(), 4))
-    return Parallel(n_jobs, prefer=None if large else "threads", return_as="generator")
+        _, configured = get_active_backend()
+        usual = -1 if is_large else min(cpu_count(), MOST_THREADS)
+        n_jobs = configured or usual
+    return Parallel(n_jobs, prefer=None if is_large else "threads", return_as="generator")
 
 
 def fit_session(
     session: Session, models: Sequence[Model], effort: float = 1.0, seed: int = 0
 ) -> list[dict[str, Any]]:
     """Fit each model to one session, nested models first, and return the rows of :func:`fit`."""
-    pool = list(models)
+    relatives = _with_built_in_relatives(models)
+    maxima: dict[int, _Maximum] = {}  # by the model's identity, since a model has no hash
+
+    def solve(model: Model) -> _Maximum:
+        if id(model) not in maxima:
+            nested = [other for other in relatives if _is_simpler(other, model)]
+            solved = [solve(other) for other in nested]
+            maxima[id(model)] = _best(Likelihood(model, session), solved, effort, seed)
+        return maxima[id(model)]
+
+    return [_row(solve(model)) for model in models]
+
+
+def _is_simpler(model: Model, other: Model) -> bool:
+    return model.within(other) and not other.within(model)
+
+
+def _with_built_in_relatives(models: Sequence[Model]) -> list[Model]:
+    """Add the built-in models that have the same learner as any of these, once each."""
+    found = list(models)
     for model in models:
-        for built_in in (other for other in MODELS.values() if other.kernel is model.kernel):
-            candidate = built_in.but(response=model.response)
-            if not any(candidate.within(other) and other.within(candidate) for other in pool):
-                pool.append(candidate)
-    solved: dict[int, tuple[Likelihood, np.ndarray, bool]] = {}
-
-    def solve(model: Model) -> tuple[Likelihood, np.ndarray, bool]:
-        if id(model) not in solved:
-            simpler = [solve(m) for m in pool if m.within(model) and not model.within(m)]
-            likelihood = Likelihood(model, session)
-            starts = [likelihood.embed(other.by_block(x)) for other, x, _ in simpler]
-            solved[id(model)] = (likelihood, *_best(likelihood, starts, effort, seed))
-        return solved[id(model)]
-
-    return [_row(*solve(model)) for model in models]
+        for built_in in MODELS.values():
+            if built_in.kernel is not model.kernel:
+                continue
+            relative = built_in.but(response=model.response)
+            is_known = any(relative.within(other) and other.within(relative) for other in found)
+            if not is_known:
+                found.append(relative)
+    return found
 
 
-def _best(
-    likelihood: Likelihood, starts: list[np.ndarray], effort: float, seed: int
-) -> tuple[np.ndarray, bool]:
+def _best(likelihood: Likelihood, nested: list[_Maximum], effort: float, seed: int) -> _Maximum:
+    """Search on each scale, also from the maxima of nested models, and keep the best."""
     if not likelihood.names:
-        return np.empty(0), True
-    nested = np.reshape(starts, (-1, len(likelihood.names)))
-    found = [
-        _search(likelihood, scale, nested, effort, seed) for scale in range(likelihood.n_scales)
-    ]
+        return _Maximum(likelihood, np.empty(0), converged=True)
+    starts = np.empty((len(nested), len(likelihood.names)))
+    for row, simpler in enumerate(nested):
+        starts[row] = likelihood.embed(simpler.likelihood.by_block(simpler.x))
+    scales = range(likelihood.n_scales)
+    found = [_search(likelihood, scale, starts, effort, seed) for scale in scales]
+
     # The nested fits compete unchanged, since a trip through the unit cube rounds them.
-    candidates = np.vstack([*(x for x, _ in found), nested])
+    candidates = np.vstack([*(maximum.x for maximum in found), starts])
     values = likelihood.log_posterior(candidates)
-    searched = values[: len(found)]
-    tied = np.sum(searched > searched.max() - AGREEMENT)
-    return candidates[values.argmax()], bool(tied > 1 or found[searched.argmax()][1])
+    by_scale = values[: len(found)]
+    scales_agree = np.sum(by_scale > by_scale.max() - AGREEMENT) > 1
+    converged = scales_agree or found[by_scale.argmax()].converged
+    return _Maximum(likelihood, candidates[values.argmax()], bool(converged))
 
 
 def _search(
     likelihood: Likelihood, scale: int, starts: np.ndarray, effort: float, seed: int
-) -> tuple[np.ndarray, bool]:
+) -> _Maximum:
     rng = np.random.default_rng([seed, scale])
     surface = _surface(likelihood, scale)
-    share = effort / likelihood.n_scales
-    point, converged = maximise(surface, likelihood.to_unit(starts, scale), rng, share)
-    return likelihood.from_unit(point[None], scale)[0], converged
+    own_effort = effort / likelihood.n_scales
+    point, converged = maximise(surface, likelihood.to_unit(starts, scale), rng, own_effort)
+    x = likelihood.from_unit(point[None], scale)[0]
+    return _Maximum(likelihood, x, converged)
 
 
 def _surface(likelihood: Likelihood, scale: int) -> Surface:
@@ -170,7 +205,7 @@ def _surface(likelihood: Likelihood, scale: int) -> Surface:
     is_free = (likelihood.source >= 0).any(axis=0)
     of_blocks = likelihood.source[:, is_free]
     # A prior depends on one coordinate, which goes in the column where blocks have it.
-    with_prior = likelihood.with_prior[:, None]
+    with_prior = likelihood.priors["column"][:, None]
     in_column = (of_blocks[:, None] == with_prior).any(axis=0)
     of_priors = np.where(in_column, with_prior, -1)
 
@@ -187,8 +222,9 @@ def _surface(likelihood: Likelihood, scale: int) -> Surface:
     return Surface(terms, np.ascontiguousarray(source))
 
 
-def _row(likelihood: Likelihood, x: np.ndarray, converged: bool) -> dict[str, Any]:
-    on_bound = np.abs(likelihood.to_unit(x) - 0.5) > 0.5 - 1e-4
+def _row(maximum: _Maximum) -> dict[str, Any]:
+    likelihood, x, converged = maximum
+    on_bound = np.abs(likelihood.to_unit(x) - 0.5) > 0.5 - ON_BOUND
     return {
         **scores(likelihood, x),
         "converged": converged,

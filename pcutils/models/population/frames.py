@@ -11,11 +11,10 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import carray
 
 from pcutils.jit import cached
 from pcutils.models.block import inline
-from pcutils.models.compiler.lanes import WIDTH, pointer
+from pcutils.models.compiler.lanes import WIDTH, as_lanes
 from pcutils.models.population.distribution import Population, Structure
 from pcutils.models.population.surrogates import Surrogates
 
@@ -84,12 +83,6 @@ def _chains_last(array: np.ndarray) -> np.ndarray:
 
 
 @inline
-def _lanes(array: Any) -> Any:
-    """See the last axis of an array, which is the chains, as one number."""
-    return carray(pointer(array), array.shape[:-1])
-
-
-@inline
 def _cholesky(matrix: Any) -> Any:
     """Replace a matrix's lower triangle by its Cholesky factor, and give that factor's log det."""
     determinant = 1.0
@@ -121,7 +114,7 @@ def _solve_upper(root: Any, vector: Any) -> None:
         vector[j] /= root[j, j]
 
 
-@cached(error_model="numpy", no_cfunc_wrapper=True)
+@cached()
 def _approximate(frames: Frames, surrogates: Surrogates) -> None:
     """Fill in the frames by iterated posterior linearisation (García-Fernández et al., 2015).
 
@@ -130,11 +123,11 @@ def _approximate(frames: Frames, surrogates: Surrogates) -> None:
     fits the line afresh over that posterior. Near a bound the slope, and with it the weight of the
     data, falls to nothing.
     """
-    centres = _lanes(frames.centre)
-    roots = _lanes(frames.root)
-    log_scale = _lanes(frames.log_scale)
-    means = _lanes(frames.means)
-    precisions = _lanes(frames.precisions)
+    centres = as_lanes(frames.centre)
+    roots = as_lanes(frames.root)
+    log_scale = as_lanes(frames.log_scale)
+    means = as_lanes(frames.means)
+    precisions = as_lanes(frames.precisions)
     n_people, size = centres.shape
     offset = np.empty_like(centres[0])
     slope = np.empty_like(centres[0])
@@ -164,8 +157,9 @@ def _approximate(frames: Frames, surrogates: Surrogates) -> None:
             for j in range(size):
                 centre[j] = slope[j] * surrogates.pull[i, j]
                 for k in range(size):
-                    root[j, k] = prior[j, k] + slope[j] * curvature[j, k] * slope[k]
-                    centre[j] += prior[j, k] * means[i, k] - slope[j] * curvature[j, k] * offset[k]
+                    weight = slope[j] * curvature[j, k]
+                    root[j, k] = prior[j, k] + weight * slope[k]
+                    centre[j] += prior[j, k] * means[i, k] - weight * offset[k]
             log_scale[i] = log_normaliser[frames.group[i]] - _cholesky(root)
             _solve_lower(root, centre)
             _solve_upper(root, centre)
@@ -180,7 +174,7 @@ def _approximate(frames: Frames, surrogates: Surrogates) -> None:
                 offset[j] = place - slope[j] * centre[j]
 
 
-@cached(error_model="numpy", no_cfunc_wrapper=True)
+@cached()
 def _map(
     frames: Frames,
     who: np.ndarray,
@@ -190,14 +184,14 @@ def _map(
     log_density: np.ndarray,
 ) -> None:
     """Standardise, or undo that, and write the two results to the last two arrays."""
-    centres = _lanes(frames.centre)
-    roots = _lanes(frames.root)
-    log_scale = _lanes(frames.log_scale)
-    means = _lanes(frames.means)
-    precisions = _lanes(frames.precisions)
-    before = _lanes(given)
-    after = _lanes(mapped)
-    densities = _lanes(log_density)
+    centres = as_lanes(frames.centre)
+    roots = as_lanes(frames.root)
+    log_scale = as_lanes(frames.log_scale)
+    means = as_lanes(frames.means)
+    precisions = as_lanes(frames.precisions)
+    before = as_lanes(given)
+    after = as_lanes(mapped)
+    densities = as_lanes(log_density)
     size = centres.shape[1]
 
     for row, i in enumerate(who):

@@ -58,7 +58,7 @@ class Jump:
         return tries.clip(1, MOST_TRIES).astype(int)
 
 
-@cached(no_cfunc_wrapper=True)
+@cached()
 def _try_in_turn(
     log_weight: np.ndarray, proposed: np.ndarray, who: np.ndarray, log_uniform: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:

@@ -1,8 +1,8 @@
-"""Check every index in the ``@numba.njit`` functions that a user's learner calls.
+"""Copy a jitted function with all that it calls: as plain Python, or with every index checked.
 
 numba checks indices only in a function that asks for it, and not in those that it calls. A callee
-may also be compiled already, without checks. So the learner is given copies of its callees, and the
-user's own functions are left as they are.
+may also be compiled already, without checks. So a user's learner is given copies of its callees,
+and their own functions are left as they are.
 """
 
 import functools
@@ -29,7 +29,7 @@ def _checked_copy(function: Any, *contents: Any) -> Any:
 
 
 def in_python(function: Any) -> Any:
-    """Return a jitted function as plain Python, and its callees too, so that errors have lines."""
+    """Return a jitted function as plain Python, and its callees too."""
     return _Copier(compiled=False).copy(function)
 
 

@@ -1,0 +1,35 @@
+"""Compile with numba, keeping the result on disk where that is possible."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from numba import njit
+
+#: Dividing by zero gives infinity, as in NumPy. No time is spent on a wrapper for callers in C.
+OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def cached(**options: Any) -> Callable[[Any], Any]:
+    """Return ``njit(cache=True, **options)``, which goes uncached if no folder is writable."""
+
+    def decorate(function: Any) -> Any:
+        try:
+            return njit(cache=True, **OPTIONS, **options)(function)
+        except RuntimeError:
+            return njit(**OPTIONS, **options)(function)
+
+    return decorate
+
+
+def inner(function: Any) -> Any:
+    """Compile a function that only compiled code calls. It is cached as part of its callers."""
+    return njit(**OPTIONS, forceinline=True)(function)
+
+
+def is_on_disk(function: Any) -> bool:
+    """Say whether numba has cached a version of a jitted function."""
+    folder = function.stats.cache_path
+    module = function.__module__.rpartition(".")[-1]
+    index = f"{module}.{function.__name__}-*.nbi"
+    return folder is not None and any(Path(folder).glob(index))
