@@ -6,7 +6,7 @@ probability of each state. At a given beta the optimal policy maximises
 """
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,11 +14,27 @@ from numpy.typing import ArrayLike
 
 from pcutils.theory import solver
 from pcutils.theory.arguments import as_floats, check_betas, check_task
-from pcutils.theory.solver import Floats
+from pcutils.theory.solver import Floats, Sweep
 from pcutils.units import nats_per
 
 N_DEFAULT_BETAS = 100
 _FRONTIER_COLUMNS = pd.Index(["beta", "complexity", "reward"])
+#: A regret is real, and no rounding error, if it is above this share of the state's rewards.
+LEAST_REGRET = 16 * solver.ROUNDING
+#: An action that is this many nats behind has a probability that is lost in rounding.
+NEGLIGIBLE_NATS = 40
+#: The default betas start this many times below the beta at which the largest regret matters.
+FIRST_BETA_DIVISOR = 100
+#: A search for one complexity starts far lower, at this share of that beta.
+LOWEST_BETA_SHARE = 1e-9
+#: The times that the default betas are spaced afresh along the curve.
+N_RESPACINGS = 3
+#: This much of each step's length is counted in log beta, so that no two betas are the same.
+BETA_SHARE_OF_STEP = 0.2
+#: The curve has ended once it is this near its last point, as a share of its extent.
+AT_END = 1e-12
+#: A complexity that is this near the top of the curve, as a share of it, counts as the top.
+AT_TOP = 1e-14
 
 
 @dataclass(frozen=True)
@@ -83,11 +99,16 @@ def optimal_policy(
     if np.ndim(beta) != 0:
         raise ValueError("beta must be one number; use frontier() for several.")
     betas = check_betas(beta)
-    points, marginals = trace(q, p, betas)
-    policy = np.empty(q.T.shape)
-    solver.evaluate(np.ascontiguousarray(q.T), betas[0], p, marginals[0], policy)
-    complexity, reward, gap = points[0].tolist()
-    return OptimalPolicy(policy.T.copy(), marginals[0], complexity / nats, reward, gap)
+    found = trace(q, p, betas)
+    marginal = found.marginal[0]
+    policy = solver.policy_of(np.ascontiguousarray(q.T), betas[0], p, marginal)
+    return OptimalPolicy(
+        policy=policy.T.copy(),
+        marginal=marginal,
+        complexity=found.complexity.item() / nats,
+        reward=found.reward.item(),
+        gap=found.gap.item(),
+    )
 
 
 def frontier(
@@ -126,8 +147,8 @@ def frontier(
     nats = nats_per(unit)
     q, p = check_task(q, p_state)
     betas = _spanning_betas(q, p) if betas is None else check_betas(betas)
-    points, _ = trace(q, p, betas)
-    curve = np.column_stack([betas, points[:, 0] / nats, points[:, 1]])
+    found = trace(q, p, betas)
+    curve = np.column_stack([betas, found.complexity / nats, found.reward])
     return pd.DataFrame(curve, columns=_FRONTIER_COLUMNS.copy(), copy=False)
 
 
@@ -156,7 +177,8 @@ def reward_at(
     >>> reward_at([[1, 0], [0, 1]], [0, 0.5, 3]).round(3)
     array([0.5 , 0.89, 1.  ])
     """
-    return _locate(q, complexity, p_state, unit)[1]
+    _, reward = _locate(q, complexity, p_state, unit)
+    return reward
 
 
 def beta_at(
@@ -184,64 +206,85 @@ def beta_at(
     >>> round(beta_at([[1, 0], [0, 1]], 0.473), 2)
     2.0
     """
-    return _locate(q, complexity, p_state, unit)[0]
+    beta, _ = _locate(q, complexity, p_state, unit)
+    return beta
 
 
-def trace(q: Floats, p: Floats, betas: Floats) -> tuple[Floats, Floats]:
-    """Solve a checked task at each beta.
-
-    Returns a row of complexity (nats), reward and gap for each beta, and a row of marginals.
-    """
-    by_action, p, shares = _reduce(q, p)
-    order = np.argsort(betas)
-    points, marginals = solver.sweep(by_action, betas[order], p)
-    given = np.argsort(order)
-    return points[given], marginals[given] @ shares
-
-
-def _reduce(q: Floats, p: Floats) -> tuple[Floats, Floats, Floats]:
-    """Drop impossible states, dominated actions and copies, and lay the rest out for the solver.
-
-    The last array shares each remaining action's probability among its copies.
-    """
-    by_action = np.ascontiguousarray(q[p > 0].T)
-    first = solver.representatives(by_action)
-    kept = np.flatnonzero(first == np.arange(len(by_action)))
-    copies = first == kept[:, None]
-    return by_action[kept], p[p > 0], copies / copies.sum(axis=1, keepdims=True)
+def trace(q: Floats, p: Floats, betas: Floats) -> Sweep:
+    """Solve a checked task at each beta, in the order given. Complexity is in nats."""
+    task = _reduce(q, p)
+    rising = np.argsort(betas)  # Each answer is then a good start for the next.
+    found = solver.sweep(task.by_action, betas[rising], task.p)
+    as_given = np.argsort(rising)
+    return Sweep(
+        complexity=found.complexity[as_given],
+        reward=found.reward[as_given],
+        gap=found.gap[as_given],
+        marginal=found.marginal[as_given] @ task.shares,
+    )
 
 
-def _beta_range(by_action: Floats, p: Floats) -> tuple[float, float]:
+class _Reduced(NamedTuple):
+    """A task as the solver takes it."""
+
+    by_action: Floats  # remaining actions x possible states
+    p: Floats  # the probabilities of those states
+    shares: Floats  # remaining actions x all actions: shares a probability among an action's copies
+
+
+def _reduce(q: Floats, p: Floats) -> _Reduced:
+    """Drop impossible states, dominated actions and copies of actions."""
+    possible = p > 0
+    by_action = np.ascontiguousarray(q[possible].T)
+    first_copy = solver.representatives(by_action)
+    kept = np.flatnonzero(first_copy == np.arange(len(by_action)))
+    is_copy = first_copy == kept[:, None]
+    shares = is_copy / is_copy.sum(axis=1, keepdims=True)
+    return _Reduced(by_action[kept], p[possible], shares)
+
+
+def _beta_range(task: _Reduced) -> tuple[float, float]:
     """Return the betas at which the largest regret starts to matter and the smallest is avoided.
 
     Rewards that differ only by rounding, as 0.1 + 0.2 does from 0.3, are not worth telling apart.
     """
-    regret = by_action.max(axis=0) - by_action
-    regret = regret[regret > 16 * solver.ROUNDING * np.abs(by_action).max(axis=0) + 1e-300]
-    if regret.size == 0:
+    regret = task.by_action.max(axis=0) - task.by_action
+    magnitude = np.abs(task.by_action).max(axis=0)
+    regret = regret[regret > LEAST_REGRET * magnitude + 1e-300]  # Its inverse must be finite.
+    if regret.size == 0:  # Every policy earns the same, so any betas will do.
         return 1.0, 100.0
-    return 1 / regret.max(), (40 - np.log(p.min())) / regret.min()
+    # The action for a rare state starts with a marginal as low as that state's probability.
+    nats_needed = NEGLIGIBLE_NATS - np.log(task.p.min())
+    return 1 / regret.max(), nats_needed / regret.min()
 
 
 def _spanning_betas(q: Floats, p: Floats) -> Floats:
     """Choose betas whose points are about evenly spaced along the curve, from end to end."""
-    by_action, p, _ = _reduce(q, p)
-    low, high = _beta_range(by_action, p)
-    by_action = by_action - by_action.max(axis=0)
-    grid = np.linspace(np.log(low / 100), np.log(high), N_DEFAULT_BETAS - 1)
-    for _ in range(3):
-        points = solver.sweep(by_action, np.exp(grid), p)[0][:, :2]
+    task = _reduce(q, p)
+    low, high = _beta_range(task)
+    below_best = task.by_action - task.by_action.max(axis=0)
+    log_betas = np.linspace(np.log(low / FIRST_BETA_DIVISOR), np.log(high), N_DEFAULT_BETAS - 1)
+    for _ in range(N_RESPACINGS):
+        found = solver.sweep(below_best, np.exp(log_betas), task.p)
+        points = np.column_stack([found.complexity, found.reward])
         extent = np.ptp(points, axis=0)
-        if not extent.all():
+        if not extent.all():  # The curve is one point.
             break
-        points /= extent
-        end = np.flatnonzero(np.abs(points - points[-1]).max(axis=1) > 1e-12)[-1] + 2
-        # A little of each step's length is in beta, so that no two betas are the same.
-        steps = np.hypot(*np.diff(points[:end], axis=0).T)
-        steps += 0.2 * np.diff(grid[:end]) / np.ptp(grid[:end])
-        distance = np.concatenate([[0], steps.cumsum()])
-        grid = np.interp(np.linspace(0, distance[-1], len(grid)), distance, grid[:end])
-    return np.concatenate([[0], np.exp(grid)])
+        log_betas = _evenly_along(points / extent, log_betas)
+    return np.concatenate([[0], np.exp(log_betas)])
+
+
+def _evenly_along(points: Floats, log_betas: Floats) -> Floats:
+    """Give as many log betas, at even distances along a curve that has one point for each."""
+    from_end = np.abs(points - points[-1]).max(axis=1)
+    last_moving = np.flatnonzero(from_end > AT_END)[-1]
+    useful = slice(last_moving + 2)  # up to the first point that is at the end
+
+    steps = np.hypot(*np.diff(points[useful], axis=0).T)
+    steps += BETA_SHARE_OF_STEP * np.diff(log_betas[useful]) / np.ptp(log_betas[useful])
+    distance = np.concatenate([[0], steps.cumsum()])
+    even = np.linspace(0, distance[-1], len(log_betas))
+    return np.interp(even, distance, log_betas[useful])
 
 
 def _locate(
@@ -249,20 +292,22 @@ def _locate(
 ) -> tuple[Any, Any]:
     """Return the beta and the reward of the frontier at each complexity."""
     nats = as_floats(complexity, "complexity") * nats_per(unit)
-    by_action, p, _ = _reduce(*check_task(q, p_state))
-    low, high = _beta_range(by_action, p)
-    (_, floor, _), (top, ceiling, _) = solver.sweep(by_action, np.array([0, high]), p)[0]
+    task = _reduce(*check_task(q, p_state))
+    low, high = _beta_range(task)
+    ends = solver.sweep(task.by_action, np.array([0, high]), task.p)
+    least_reward, most_reward = ends.reward
+    _, most_complexity = ends.complexity
 
-    def point(limit: float) -> tuple[float, float]:
+    def beta_and_reward(limit: float) -> tuple[float, float]:
         if np.isnan(limit):
             return np.nan, np.nan
         if limit <= 0:
-            return 0.0, floor
-        if limit >= top * (1 - 1e-14):
-            return np.inf, ceiling
-        return solver.locate(by_action, p, limit, low * 1e-9, high)
+            return 0.0, least_reward
+        if limit >= most_complexity * (1 - AT_TOP):
+            return np.inf, most_reward
+        return solver.locate(task.by_action, task.p, limit, low * LOWEST_BETA_SHARE, high)
 
     limits, position = np.unique(nats.ravel(), return_inverse=True)
-    found = np.array([point(limit) for limit in limits]).reshape(-1, 2)[position]
-    betas, rewards = found.T.reshape(2, *nats.shape)
+    found = np.array([beta_and_reward(limit) for limit in limits]).reshape(-1, 2)
+    betas, rewards = found[position].T.reshape(2, *nats.shape)
     return (betas, rewards) if nats.ndim else (float(betas), float(rewards))

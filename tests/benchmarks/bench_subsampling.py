@@ -39,7 +39,7 @@ def compare(task, proposal, method, size, rng):
     costs, errors = [(time.process_time() - start) / (RUNS * len(BETAS))], []
 
     p = np.full(len(q), 1 / len(q))
-    optimal = trace(q, p, BETAS)[1]
+    optimal = trace(q, p, BETAS).marginal
     chance = proposal_probabilities(proposal, p @ q, optimal)
     counts = draw(chance, size, PROBLEMS_PER_CURVE, method != "ba_distinct", rng)
     weights = counts / np.maximum(chance, 1e-300) if method == "snis_iterated" else np.sign(counts)

@@ -112,7 +112,7 @@ def test_the_authors_draws_give_the_authors_curves(authors, task, proposal, meth
     tenth, stream = betas[::10].copy(), np.random.RandomState(5489)
     for size in simulations.sizes(task, method):
         counts = replayed_counts(stream, chance, size, method != "ba_distinct")
-        ours = score(q, p, tenth, counts, chance[::10], trace(q, p, tenth)[1], method)
+        ours = score(q, p, tenth, counts, chance[::10], trace(q, p, tenth).marginal, method)
         theirs = authors[(authors[CASE] == [task, proposal, method, size]).all(axis=1)]
         assert_allclose(
             ours.mean(axis=0) / [np.log(2), 1],
