@@ -17,9 +17,9 @@ from .data.lai2024 import load_tasks as load_tasks
 from .data.liu2025 import load_deadline as load_deadline
 from .measures.conditions import compare_conditions as compare_conditions
 from .measures.conditions import condition_means as condition_means
+from .measures.cost import policy_cost as policy_cost
 from .measures.learning import learning_curve as learning_curve
 from .measures.perseveration import frequency_bias as frequency_bias
-from .measures.perseveration import policy_cost as policy_cost
 from .measures.summary import summarize as summarize
 from .mixed import mixed_model as mixed_model
 from .models import compare as compare

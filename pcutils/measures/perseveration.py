@@ -1,77 +1,60 @@
-"""Trial-by-trial measures of leaning on frequent actions."""
+"""Test for a bias towards frequent actions, apart from stickiness and favourite keys.
 
-from collections.abc import Hashable, Iterator
-from functools import cache
+`alternatives` builds the rows and columns of the regression, and `conditional_logit` fits it.
+"""
+
+from collections.abc import Hashable
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
-from scipy import optimize, signal, stats
+from scipy import stats
 
+from pcutils.measures.alternatives import (
+    CONTROLS,
+    FREQUENCY,
+    KEYS,
+    REPETITION,
+    Choices,
+    choices_by_run,
+)
+from pcutils.measures.conditional_logit import ConditionalLogit, Weights
 from pcutils.stats import t_table
-from pcutils.trials.actions import on_offer
 from pcutils.trials.checked import Trials
 from pcutils.trials.counts import tally
-from pcutils.trials.labels import Codes, Floats, positions
+from pcutils.trials.labels import Codes, Floats
 from pcutils.trials.reader import Columns, as_trials
 from pcutils.trials.restarts import require_learning_runs
-from pcutils.units import nats_per
 
-_FEWEST_CHOICES = 20
-_PRIOR_VARIANCE = 100  # So weak that it matters only to a term that predicts perfectly.
-_MOST_KEYS = 20  # With more actions than this, none has a term of its own.
-_TRACES = ((1, 0.0), (2, 0.5), (2, 0.75))  # of earlier actions: (delay, decay per trial)
-_RATE = 0.25  # at which an action's value is taken to be learnt
-_DOUBT = 0.15  # The controls are approximate: their correction can be off by about this share.
-# The regression's columns: frequency, the traces, learnt and initial value, usage, each key.
-_USAGE, _KEYS = 6, 7
+#: With fewer choices between equally paid actions, the regression has too little to go on.
+FEWEST_CHOICES = 20
+#: States count as unevenly shown if a chi-square test rejects equal shares at this level.
+UNEVEN_LEVEL = 0.001
+#: One person needs so many runs for a jackknife over them.
+FEWEST_RUNS = 5
+#: With fewer, each run is cut into this many stretches, which gives an error for repetition only.
+N_STRETCHES = 10
+#: Keys get weights of their own if they explain less than this share of frequency's variation.
+MOST_EXPLAINED = 0.95
+#: With uneven states the limit is lower, since some of that variation is then sampling noise.
+MOST_EXPLAINED_IF_UNEVEN = 0.75
+#: A frequency has to be learnt, so early trials count less towards it. This one counts half.
+HALF_LEARNT = 30
+#: A logistic curve is close to a normal one scaled by c = 16 sqrt(3) / (15 pi). This is c squared.
+FLATTENING = 0.346
+#: The controls are approximate: their correction can be off by about this share.
+CORRECTION_ERROR = 0.15
+#: The regression's columns have single precision. Relative to 1, less than this is rounding error.
+ROUNDING = 1e-6
+#: A block says nothing about a term if the term's sum of squares is no more than this.
+NO_VARIATION = 1e-9
 
 
-def policy_cost(
-    trials: pd.DataFrame | Trials,
-    state: Columns = "state",
-    action: Hashable = "action",
-    by: Columns = None,
-    missed: Any = None,
-    *,
-    unit: str = "bits",
-    **reading: Any,
-) -> pd.Series:
-    """Give each trial's policy cost, log π(a|s) / P(a), from the frequencies in its run.
+class _Effect(NamedTuple):
+    """The weight of one term, in log odds, and its standard error."""
 
-    The cost is high for an action that is rare overall but usual in its state. Its mean over a
-    run is the plug-in estimate of complexity, and so is biased upwards in a short block.
-
-    Parameters
-    ----------
-    trials, state, action, by, missed, **reading
-        As in `check_trials`.
-    unit : {"bits", "nats"}
-
-    Returns
-    -------
-    pandas.Series
-        In `unit`, with the index of `trials`. It is NaN on a miss and on a row that is no trial.
-
-    Examples
-    --------
-    >>> trials = pd.DataFrame({"state": list("xxxy"), "action": list("fffj")})
-    >>> policy_cost(trials).round(2).tolist()
-    [0.42, 0.42, 0.42, 2.0]
-    """
-    used = as_trials(
-        trials, state=state, action=action, by=by, missed=missed, **{"reward": None} | reading
-    ).by_condition
-    tally(used)  # refuses continuous labels
-    codes = pd.DataFrame({"g": used.run, "s": used.state.codes, "a": used.action.codes})
-
-    def count(keys: str) -> Floats:
-        return codes.groupby(list(keys))["g"].transform("size").to_numpy(float)
-
-    cost = np.full(len(used.table), np.nan)
-    cost[used.rows] = np.log(count("gsa") / count("gs") * count("g") / count("ga"))
-    return pd.Series(cost / nats_per(unit), used.table.index, name="cost")
+    estimate: float
+    se: float
 
 
 def frequency_bias(
@@ -120,177 +103,129 @@ def frequency_bias(
     require_learning_runs(trials)
     if trials.reward is None:
         raise ValueError("The test needs a column of rewards, to know which actions pay the same.")
-    visits = [batch.counts.sum(axis=2) for batch in tally(trials)]
-    chi_square = sum(stats.chisquare(each, axis=1).statistic.sum() for each in visits)
-    uneven = chi_square > stats.chi2.isf(0.001, sum(each.size - len(each) for each in visits))
-    blocks = [block for block in _blocks(trials, uneven) if len(block.trial)]
-    if (n_choices := sum(len(np.unique(block.trial)) for block in blocks)) < _FEWEST_CHOICES:
+    uneven = _states_are_uneven(trials)
+    blocks = [block for block in choices_by_run(trials, uneven) if len(block.trial)]
+    n_choices = sum(len(np.unique(block.trial)) for block in blocks)
+    if n_choices < FEWEST_CHOICES:
         raise ValueError(
             f"Only {n_choices} choices had an alternative that pays the same, such as a second "
-            f"wrong action. The test needs {_FEWEST_CHOICES}: without such ties, a bias cannot be "
+            f"wrong action. The test needs {FEWEST_CHOICES}: without such ties, a bias cannot be "
             "told from knowing the rewards."
         )
-    unit = np.unique(trials.person[[block.run for block in blocks]], return_inverse=True)[1]
-    alone, few = not unit.any(), len(blocks) < 5
+
+    # The jackknife leaves out one unit at a time: a person, or one block of the only person.
+    person = trials.person[[block.run for block in blocks]]
+    people, unit = np.unique(person, return_inverse=True)
+    alone = len(people) == 1
+    few_runs = len(blocks) < FEWEST_RUNS
     if alone:
-        blocks = [part for block in blocks for part in block.stretches(10 if few else 1)]
+        n_stretches = N_STRETCHES if few_runs else 1
+        blocks = [stretch for block in blocks for stretch in block.stretches(n_stretches)]
         unit = np.arange(len(blocks))
 
-    # Keys get weights of their own if these leave frequency some variation, beyond sampling noise.
-    squares = np.array([block.x.T @ block.x for block in blocks], float)
-    total, keys = squares.sum(axis=0), slice(_KEYS, None)
-    shared = total[0, keys] @ np.linalg.pinv(total[keys, keys], rtol=1e-6) @ total[keys, 0]
-    apart = len(total) > _KEYS and shared < total[0, 0] * (0.75 if uneven else 0.95)
+    products = np.array([block.x.T @ block.x for block in blocks], float)  # blocks x terms x terms
+    keys_apart = _keys_can_be_told_from_frequency(products.sum(axis=0), uneven)
+    frequency, repetition = _estimate(ConditionalLogit(blocks, unit), keys_apart)
+    frequency_df = _degrees_of_freedom(products, unit, FREQUENCY)
+    repetition_df = _degrees_of_freedom(products, unit, REPETITION)
 
-    # Stickiness is measured given how much each action has been used, which absorbs favourite
-    # keys. Usage would absorb the bias too, so the second fit drops it and fixes the stickiness.
-    # It counts late trials more, because a frequency has to be learnt.
-    column, none = np.arange(len(total)), np.zeros((1, len(total)))
-    first, shifts, _ = _fit(blocks, unit, none[0], column, none)
-    fixed, habits = (column > 0) & (column < _USAGE), column[(column == 0) | (column >= _KEYS)]
-    # Favourites that a fit leaves out flatten its other weights (Zeger, Liang & Albert, 1988).
-    variance = _fit(blocks, unit, first * fixed, habits, none)[2]
-    flat, free = fixed / np.sqrt(1 + 0.346 * 2 * variance), habits if apart else column[:1]
-    second, moves, _ = _fit(blocks, unit, first * flat, free, shifts * flat, learning=30)
-    correction = _fit(blocks, unit, none[0], free, none, learning=30)[0][0] - second[0]
-    se = np.linalg.norm([moves[:, 0], shifts[:, 1]], axis=1) * np.sqrt(1 - 1 / len(shifts))
-    se[0] = np.hypot(se[0], _DOUBT * correction)
-
-    df = np.array([len(np.unique(unit[squares[:, k, k] > 1e-9])) - 1.0 for k in (0, 1)])
-    notes = [] if apart else ["A favourite key that everyone shares would show as frequency too."]
-    if not any(block.known and np.abs(block.x[:, 0]).max() > 1e-6 for block in blocks):
-        df[0], notes = 0, ["No frequency: actions that pay the same are best equally often."]
-    elif df[0] < 1 or (alone and (few or not apart)):
+    notes = []
+    if not any(_frequency_varies(block) for block in blocks):
+        frequency_df = 0
+        notes.append("No frequency: actions that pay the same are best equally often.")
+    elif frequency_df < 1 or (alone and (few_runs or not keys_apart)):
+        frequency_df = 0
         needs = "two participants, or five runs of one in which the frequent action varies"
-        df[0], notes = 0, [f"No frequency: to tell it from a favourite key takes {needs}."]
-    if df[1] < 1:
+        notes.append(f"No frequency: to tell it from a favourite key takes {needs}.")
+    elif not keys_apart:
+        notes.append("A favourite key that everyone shares would show as frequency too.")
+    if repetition_df < 1:
         notes.append("No repetition: too few choices were between the last action and another.")
-    estimate, se, df = np.where(df >= 1, [[second[0], first[1]], se, df], np.nan)
+
+    df = np.array([frequency_df, repetition_df], float)
+    df[df < 1] = np.nan
+    estimate = np.where(np.isnan(df), np.nan, [frequency.estimate, repetition.estimate])
+    se = np.where(np.isnan(df), np.nan, [frequency.se, repetition.se])
     result = t_table(estimate, se, df, pd.Index(["frequency", "repetition"], name="term"))
     result.attrs = {"n_choices": n_choices, "notes": notes}
     return result.drop(columns="t")
 
 
-class _Block(NamedTuple):
-    """A run's choices, with a row for each alternative that would have paid the same."""
-
-    run: int
-    known: bool  # whether each state's best action is
-    x: NDArray[np.float32]  # the alternative's terms, less those of the action taken
-    trial: Codes
-
-    def stretches(self, n: int) -> list["_Block"]:
-        cut = self.trial * n // (self.trial[-1] + 1)
-        return [self._replace(x=self.x[cut == i], trial=self.trial[cut == i]) for i in set(cut)]
-
-
-def _blocks(trials: Trials, uneven: bool) -> Iterator[_Block]:
-    """Yield every run. States count equally towards frequency, unless they are `uneven`."""
-    assert trials.reward is not None
-    offered, question = on_offer(trials)
-    if question and trials.n_actions is None:
-        raise ValueError(question)
-    worst, best = np.nanmin(trials.reward), np.nanmax(trials.reward)
-    scale, n_keys = best - worst or 1, len(trials.action.texts)
-    keys = np.arange(n_keys if n_keys <= _MOST_KEYS else 0)[:, None]
-    for run, rows in pd.Series(trials.run).groupby(trials.run).indices.items():
-        states, state = np.unique(trials.state.codes[rows], return_inverse=True)
-        actions = np.array(sorted(offered[run]))
-        if trials.n_actions is not None and len(actions) > trials.n_actions[run]:
-            actions = np.unique(trials.action.codes[rows])
-        action = np.searchsorted(actions, trials.action.codes[rows])
-        taken = action[:, None] == np.arange(len(actions))
-        reward = (trials.reward[rows, None] - worst) / scale
-        past = np.stack([taken & ~np.isnan(reward), taken * np.nan_to_num(reward)])
-        totals, visits = np.zeros((2, len(states), len(actions))), np.bincount(state)
-        for s, here in enumerate(positions(state, len(states))):
-            told, paid = past[:, here]
-            totals[:, s], before = (told.sum(axis=0), paid.sum(axis=0)), told.cumsum(axis=0) - told
-            in_turn = np.take_along_axis(paid, np.argsort(-told, axis=0, kind="stable"), 0)
-            learnt = signal.lfilter([0, _RATE], [1, _RATE - 1], in_turn, axis=0)
-            past[:, here] = np.take_along_axis(learnt, before.astype(int), 0), (1 - _RATE) ** before
-
-        # Both have a row for each trial, since a reversal changes which action is best.
-        if trials.q:
-            q = trials.q.values[trials.q.kind[rows]][:, actions] / scale
-            top = 1.0 * (q >= np.fmax.reduce(q, axis=1, keepdims=True) - 1e-9)
-        else:
-            q, top = (by_state[state] for by_state in _errors(totals[1], totals[0]))
-        frequency = np.average(top, axis=0, weights=None if uneven else 1 / visits[state])
-        terms = [
-            *(signal.lfilter([0] * lag + [1], [1, -d], taken, axis=0) for lag, d in _TRACES),
-            *past,  # by now the delta rule's value, and the weight left on its initial value
-            np.log1p(taken.cumsum(axis=0) - taken),
-        ]
-        pays_the_same = np.abs(q - q[taken][:, None]) <= 1e-9
-        trial, other = np.nonzero(pays_the_same & ~taken)
-        chosen = action[trial]
-        x = [frequency[other] - frequency[chosen]]
-        x += [term[trial, other] - term[trial, chosen] for term in terms]
-        x += list(1.0 * (keys == actions[other]) - (keys == actions[chosen]))
-        yield _Block(run, not np.any(top % 1), np.array(x, np.float32).T, trial)
+def _states_are_uneven(trials: Trials) -> bool:
+    """Say whether runs show some of their states more often than others, beyond chance."""
+    chi_square = 0.0
+    df = 0
+    for batch in tally(trials):
+        visits = batch.counts.sum(axis=2)
+        n_runs, n_states = visits.shape
+        chi_square += stats.chisquare(visits, axis=1).statistic.sum()
+        df += n_runs * (n_states - 1)
+    return chi_square > stats.chi2.isf(UNEVEN_LEVEL, df)
 
 
-def _errors(paid: Floats, told: Floats) -> tuple[Floats, Floats]:
-    """From a run's rewards, give Q (0 for an error, else NaN) and the chance of being best."""
-    right = (told > 0) & np.isclose(paid, told)
-    if not np.allclose(paid[~right], 0) or right.sum(axis=1).max() > 1:
-        raise ValueError(
-            "States here do not simply have one right action, so the test needs the reward table "
-            "to know which pay the same. Give it with --q (q= in Python), if two actions ever do."
-        )
-    right |= (told == 0) & ~right.any(axis=1, keepdims=True)  # It is among those never tried.
-    return np.where(right, np.nan, 0), right / right.sum(axis=1, keepdims=True).clip(1)
+def _keys_can_be_told_from_frequency(products: Floats, uneven: bool) -> bool:
+    """Say whether frequency still varies once it is regressed on the keys' columns.
 
-
-def _fit(
-    blocks: list[_Block], unit: Codes, fixed: Floats, free: Codes, shifts: Floats, learning: int = 0
-) -> tuple[Floats, Floats, float]:
-    """Fit the `free` weights, and give how all would shift without each unit, by one Newton step.
-
-    `shifts` are those of the `fixed` weights. Trial t counts t / (t + `learning`). A very weak
-    prior (SD 10) keeps a weight finite when its term predicts perfectly. Last comes the variance
-    between units of the weights on keys, from how far their gradients scatter beyond chance.
+    It doesn't if the same key is the frequent one in every run. `products` is X'X, for the
+    regression's whole table X.
     """
-    place, n_units = np.eye(len(fixed))[free], unit.max() + 1
-    choices = [np.unique(b.trial + 1, return_index=True, return_inverse=True) for b in blocks]
+    with_keys = products[FREQUENCY, KEYS]
+    if len(with_keys) == 0:
+        return False
+    inverse = np.linalg.pinv(products[KEYS, KEYS], rtol=ROUNDING)
+    explained = with_keys @ inverse @ products[KEYS, FREQUENCY]
+    most = MOST_EXPLAINED_IF_UNEVEN if uneven else MOST_EXPLAINED
+    return explained < most * products[FREQUENCY, FREQUENCY]
 
-    @cache
-    def parts(*values: float) -> tuple[float, Floats, Floats]:
-        """Give minus the log-likelihood, and each unit's gradient and curvature."""
-        weights, loss = fixed + values @ place, 0.0
-        slopes, curves = np.zeros((n_units, len(fixed))), np.zeros((n_units, *2 * fixed.shape))
-        for i, (_, _, x, _), (t, starts, choice) in zip(unit, blocks, choices, strict=True):
-            odds, count = np.exp((x @ weights).clip(max=500)), t / (t + learning)
-            total = 1 + np.add.reduceat(odds, starts)
-            weighted = x.T * (odds / total[choice])
-            means = np.add.reduceat(weighted, starts, axis=1)
-            loss += count @ np.log(total)
-            slopes[i] += means @ count
-            curves[i] += (weighted * count[choice]) @ x - (means * count) @ means.T
-        return loss, slopes[:, free], curves[:, free]
 
-    def loss_and_gradient(weights: Floats) -> tuple[float, Floats]:
-        loss, slopes, _ = parts(*weights)
-        penalty = float(weights @ weights) / (2 * _PRIOR_VARIANCE)
-        return loss + penalty, slopes.sum(axis=0) + weights / _PRIOR_VARIANCE
+def _estimate(model: ConditionalLogit, keys_apart: bool) -> tuple[_Effect, _Effect]:
+    """Give the effects of frequency and of repetition, which come from separate fits.
 
-    def hessian(weights: Floats) -> Floats:
-        _, _, curves = parts(*weights)
-        return (curves.sum(axis=0) + place / _PRIOR_VARIANCE)[:, free]
+    Stickiness is measured given how much each action has been used, which absorbs favourite keys.
+    Usage would absorb the bias too. So frequency is measured without it, with the controls fixed
+    at their weights from the first fit.
+    """
+    columns = np.arange(model.n_terms)
+    keys = columns[KEYS]
+    full = model.fit(columns)
+    repetition = _Effect(full.estimate[REPETITION], full.se(REPETITION))
 
-    found = optimize.minimize(
-        loss_and_gradient,
-        np.zeros(len(free)),
-        jac=True,
-        hess=hessian,
-        method="trust-exact",
-        options={"initial_trust_radius": 4},
-    )
-    _, slopes, curves = parts(*found.x)
-    others = curves.sum(axis=0) - curves + place / _PRIOR_VARIANCE
-    pull = slopes - np.sum(others * shifts[:, None], axis=2)
-    steps = np.linalg.solve(others[:, :, free], pull[..., None])[..., 0]
-    own = curves[:, free >= _KEYS, _KEYS:]
-    excess = np.sum(slopes[:, free >= _KEYS] ** 2) - own.trace(axis1=1, axis2=2).sum()
-    return fixed + found.x @ place, shifts + steps @ place, max(excess, 0) / (np.sum(own**2) + 1)
+    # Favourites that a fit leaves out flatten its other weights (Zeger, Liang & Albert, 1988).
+    # A row compares two keys, so it has twice the variance of one.
+    is_control = np.isin(columns, CONTROLS)
+    variance = _variance_of_favourites(model, full.times(is_control), keys)
+    flattening = np.sqrt(1 + FLATTENING * 2 * variance)
+    controls = full.times(is_control / flattening)
+
+    free = np.r_[FREQUENCY, keys] if keys_apart else np.array([FREQUENCY])
+    controlled = model.fit(free, controls, half_counted=HALF_LEARNT)
+    uncontrolled = model.fit(free, half_counted=HALF_LEARNT)
+    estimate = controlled.estimate[FREQUENCY]
+    correction = uncontrolled.estimate[FREQUENCY] - estimate
+    se = np.hypot(controlled.se(FREQUENCY), CORRECTION_ERROR * correction)
+    return _Effect(estimate, se), repetition
+
+
+def _variance_of_favourites(model: ConditionalLogit, controls: Weights, keys: Codes) -> float:
+    """Estimate how much the weight on a key varies between units, by the method of moments.
+
+    Take one unit's gradient g and curvature H in the `keys` columns, at the weights that all share.
+    Its squared gradient is expected to be trace(H) by chance, plus the variance times sum(H ** 2).
+    """
+    shared = model.fit(np.r_[FREQUENCY, keys], controls)
+    _, gradient, curvature = model.derivatives(shared.estimate, keys)
+    curvature = curvature[:, :, KEYS]
+    by_chance = curvature.trace(axis1=1, axis2=2).sum()
+    excess = np.sum(gradient**2) - by_chance
+    return max(excess, 0) / (np.sum(curvature**2) + 1)  # The 1 guards against no curvature.
+
+
+def _degrees_of_freedom(products: Floats, unit: Codes, term: int) -> int:
+    """Count the units in which a term varies, less one. `products` has each block's X'X."""
+    varies = products[:, term, term] > NO_VARIATION
+    return len(np.unique(unit[varies])) - 1
+
+
+def _frequency_varies(block: Choices) -> bool:
+    """Say whether some choice is known to be between actions of different frequency."""
+    return block.best_known and np.abs(block.x[:, FREQUENCY]).max() > ROUNDING
