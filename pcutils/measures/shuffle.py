@@ -7,16 +7,24 @@ from numpy.typing import NDArray
 from scipy.special import xlogy
 from tqdm import tqdm
 
+from pcutils.measures.history import evidence_beyond_history
 from pcutils.trials.checked import Trials
 from pcutils.trials.counts import Batch
 from pcutils.trials.labels import Codes, Floats, positions
 
-_LAGS = np.arange(1, 9)
-# The last three actions, and two fading traces of all earlier ones: (delay, decay per trial).
-_HISTORY = ((1, 0), (2, 0), (3, 0), (1, 0.7), (1, 0.93))
+#: To judge whether labels come in random order, each is compared with those so many trials back.
+LAGS = np.arange(1, 9)
+#: The order counts as random if the matches are within so many SDs of chance.
+RANDOM_WITHIN = 2
+#: Rounding error must not make a single label, whose matches have no variance, seem ordered.
+MATCH_ROUNDING = 1e-9
+#: A shuffled table ties with the observed one if their scores differ by less than this share.
+SCORE_ROUNDING = 1e-12
+#: Shuffled tables are drawn about so many cells at a time, to limit memory.
+CELLS_AT_ONCE = 1_000_000
 
 
-def shuffle_p(trials: Trials, batches: list[Batch], shuffles: int, seed: int) -> NDArray:
+def shuffle_p(trials: Trials, batches: list[Batch], shuffles: int, seed: int) -> Floats:
     """Give each run's p value, or NaN if it has no answered trial.
 
     Shuffling is exact if the states come in random order. In any other order a sticky key can
@@ -24,96 +32,94 @@ def shuffle_p(trials: Trials, batches: list[Batch], shuffles: int, seed: int) ->
     """
     p = np.full(len(trials.runs), np.nan)
     members = positions(trials.run, len(trials.runs))
-    tables = [x for b in batches for x in zip(b.runs, b.states, b.actions, b.counts, strict=True)]
+    tables: list[tuple] = []
+    for batch in batches:
+        tables.extend(zip(batch.runs, batch.states, batch.actions, batch.counts, strict=True))
     progress = tqdm(tables, "Shuffling", delay=3, disable=None, leave=False)
     for run, states, actions, counts in progress:
         state = np.searchsorted(states, trials.state.codes[members[run]])
         action = np.searchsorted(actions, trials.action.codes[members[run]])
-        exact = _is_random([state]) or (
-            not trials.order.known and (_is_sorted(state, action) or _is_sorted(action, state))
-        )
-        most = np.inf if exact else _beyond_history(state, action, counts)
-        p[run] = shuffle_test(counts, shuffles, seed, most)
+        if _can_be_shuffled(state, action, trials.order.known):
+            most_evidence = np.inf
+        else:
+            most_evidence = evidence_beyond_history(state, action, counts)
+        p[run] = shuffle_test(counts, shuffles, seed, most_evidence)
     return p
 
 
-def shuffle_test(counts: NDArray, shuffles: int, seed: int, most: float = np.inf) -> float:
-    """Give the p value for actions being unrelated to states, from one table of counts.
+def shuffle_test(counts: NDArray, shuffles: int, seed: int, most_evidence: float = np.inf) -> float:
+    """Give the p value for actions being unrelated to states, from a states x actions table.
 
-    The evidence is the table's log-likelihood ratio in nats, or `most` if that is less. Shuffling
-    the trials keeps the table's margins, so shuffled tables are drawn directly, at a cost that
-    does not grow with the trials. The table seeds its own draws, so its p value does not depend
-    on the other runs.
+    The evidence is the table's log-likelihood ratio in nats, or `most_evidence` if that is less.
+    Shuffling the trials keeps the table's margins, so shuffled tables are drawn directly, at a
+    cost that does not grow with the trials. The table seeds its own draws, so its p value does not
+    depend on the other runs.
     """
     from scipy.stats import random_table  # slow to import, and not needed for point estimates
 
     if min(counts.shape) == 1:
         return 1.0
-    rng = np.random.default_rng([seed, zlib.crc32(counts.astype("<i8").tobytes())])
-    rows, columns = counts.sum(axis=1), counts.sum(axis=0)
-    shuffled = random_table(rows, columns)
-    # With the margins fixed, the ratio is this sum less its value at chance.
-    chance = xlogy(shuffled.mean(), shuffled.mean()).sum()
-    observed = min(xlogy(counts, counts).sum(), chance + most) * (1 - 1e-12)
-    as_high, step = 0, max(1, 1_000_000 // counts.size)
-    for done in range(0, shuffles, step):
-        tables = shuffled.rvs(min(step, shuffles - done), random_state=rng)
-        as_high += int(np.sum(xlogy(tables, tables).sum(axis=(1, 2)) >= observed))
-    return (1 + as_high) / (1 + shuffles)
+    checksum = zlib.crc32(counts.astype("<i8").tobytes())
+    rng = np.random.default_rng([seed, checksum])
+    shuffled = random_table(counts.sum(axis=1), counts.sum(axis=0))
+    at_chance = _score(shuffled.mean())
+    observed = min(_score(counts), at_chance + most_evidence)
+    threshold = observed * (1 - SCORE_ROUNDING)
+
+    n_as_high = 0
+    at_once = max(1, CELLS_AT_ONCE // counts.size)
+    for done in range(0, shuffles, at_once):
+        tables = shuffled.rvs(min(at_once, shuffles - done), random_state=rng)
+        n_as_high += int(np.sum(_score(tables) >= threshold))
+    # The observed table counts as one more shuffle, so p is never 0 (Phipson & Smyth, 2010).
+    return (1 + n_as_high) / (1 + shuffles)
+
+
+def _score(counts: NDArray) -> Floats:
+    """Sum n log n over each table. Less its value at chance, that is the log-likelihood ratio."""
+    return xlogy(counts, counts).sum(axis=(-2, -1))
+
+
+def _can_be_shuffled(state: Codes, action: Codes, order_known: bool) -> bool:
+    """Say whether a run's order gives no reason to doubt a plain shuffle.
+
+    Unless the order played is known, the rows may have been sorted by state or by action. Their
+    long stretches then say nothing about stickiness.
+    """
+    if _is_random([state]):
+        return True
+    if order_known:
+        return False
+    return _is_sorted(state, action) or _is_sorted(action, state)
 
 
 def _is_random(stretches: list[Codes]) -> bool:
-    """Say whether labels recur at short lags as often as chance predicts, within 2 SD."""
-    excess, variance = np.zeros(len(_LAGS)), 0.0
-    for stretch in stretches:
-        n, share = len(stretch), np.bincount(stretch) / len(stretch)
-        same = float(share @ share)
-        excess += [np.count_nonzero(stretch[lag:] == stretch[:-lag]) for lag in _LAGS]
-        excess -= (n - _LAGS).clip(0) * (n * same - 1) / max(n - 1, 1)
-        variance += n * (same + same**2 - 2 * np.sum(share**3))
-    return bool(np.all(excess.cumsum() ** 2 <= 4 * variance * _LAGS + 1e-9))
+    """Say whether labels recur at short lags as often as chance predicts, within each stretch.
+
+    The excess of matches is summed over lag 1, then lags 1 and 2, and so on. Each sum must pass.
+    """
+    excess = np.zeros(len(LAGS))
+    variance = 0.0  # of the number of matches at any one lag
+    for labels in stretches:
+        n_trials = len(labels)
+        share = np.bincount(labels) / n_trials
+        p_match = float(share @ share)
+        variance += n_trials * (p_match + p_match**2 - 2 * np.sum(share**3))
+
+        n_pairs = (n_trials - LAGS).clip(0)
+        others_alike = n_trials * p_match - 1  # other trials with the average trial's label
+        excess += [np.count_nonzero(labels[lag:] == labels[:-lag]) for lag in LAGS]
+        excess -= n_pairs * others_alike / max(n_trials - 1, 1)
+    largest_square = RANDOM_WITHIN**2 * variance * LAGS + MATCH_ROUNDING
+    return bool(np.all(excess.cumsum() ** 2 <= largest_square))
 
 
 def _is_sorted(first: Codes, second: Codes) -> bool:
     """Say whether each `first` label has one stretch, within which `second` is random or sorted."""
-    if len(starts := np.flatnonzero(np.diff(first)) + 1) > first.max():
+    changes = np.flatnonzero(np.diff(first)) + 1
+    n_labels = first.max() + 1
+    if len(changes) >= n_labels:
         return False
-    stretches = np.split(second, starts)
-    return all(np.all(np.diff(stretch) >= 0) for stretch in stretches) or _is_random(stretches)
-
-
-def _beyond_history(state: Codes, action: Codes, counts: NDArray) -> float:
-    """Give the log-likelihood, in nats, that states add to a softmax of the earlier actions."""
-    from scipy import optimize, signal
-
-    n, width, trial = len(state), counts.shape[1], np.arange(len(state))
-    taken = (np.arange(width)[:, None] == action) - counts.sum(axis=0)[:, None] / n
-    history = np.stack(
-        [signal.lfilter([0] * lag + [(1 - d**2) ** 0.5], [1, -d], taken) for lag, d in _HISTORY]
-    ).reshape(len(_HISTORY), -1)
-
-    def policy(weights: Floats) -> Floats:
-        logits = weights[:width, None] + (weights[width:] @ history).reshape(width, n)
-        odds = np.exp((logits - logits.max(axis=0)).clip(-50))
-        return odds / odds.sum(axis=0)
-
-    def loss(weights: Floats) -> tuple[float, Floats]:  # History's weights have a prior SD of 1.
-        error, w = policy(weights), weights[width:]
-        value = w @ w / 2 - np.log(error[action, trial]).sum()
-        error[action, trial] -= 1
-        return value, np.append(error.sum(axis=1), history @ error.ravel() + w)
-
-    start = np.append(np.log(counts.sum(axis=0)), np.zeros(len(history)))
-    found = optimize.minimize(loss, start, jac=True, method="L-BFGS-B", tol=1e-6)
-    fitted = without = policy(found.x)
-    cell = np.arange(width)[:, None] * len(counts) + state
-    for _ in range(20):  # Scale each action's odds in each state until the counts are matched.
-        expected = np.bincount(cell.ravel(), fitted.ravel())
-        fitted = fitted * (counts.T.ravel() / expected.clip(1e-99))[cell]
-        fitted /= fitted.sum(axis=0)
-    added = np.log(fitted[action, trial] / without[action, trial]).sum()
-    # History predicts a perfect follower of a cycle, but states alone do so without its weights.
-    instead = found.fun + xlogy(counts, counts / counts.sum(axis=1, keepdims=True)).sum()
-    # With few stretches of one state, chance gains more than in a shuffle.
-    stretches = np.count_nonzero(np.diff(state)) + 1
-    return float(max(added, instead) * stretches / (stretches + 1))
+    stretches = np.split(second, changes)
+    ascending = all(np.all(np.diff(stretch) >= 0) for stretch in stretches)
+    return ascending or _is_random(stretches)
