@@ -1,31 +1,36 @@
 """Compare the measures of a policy between conditions, within and between participants."""
 
-from collections.abc import Hashable, Iterator
-from functools import partial, reduce
-from itertools import combinations
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.linalg import helmert
-from scipy.special import stdtrit
 
 from pcutils.complexity import from_counts, stochasticity
+from pcutils.measures.factorial import Outcome, evaluate_term, groups_of_cells, terms_of
 from pcutils.measures.gaps import gaps
 from pcutils.measures.summary import summarize
 from pcutils.measures.thinning import common_counts, thinned
-from pcutils.stats import welch_box
 from pcutils.theory.optimal import reward_at
 from pcutils.trials.checked import Trials
 from pcutils.trials.counts import tally
 from pcutils.trials.labels import Codes, Floats, Labels
 from pcutils.trials.names import listing
 from pcutils.trials.reader import Columns, as_trials
-from pcutils.trials.tasks import run_tasks
+from pcutils.trials.tasks import Task, run_tasks
 
+#: The measures that are compared, if the trials have what they need.
 MEASURES = ("complexity", "stochasticity", "reward", "reward_per_trial", "gap", "rt")
+#: Those whose bias depends on the number of trials, and which are therefore measured on subsamples.
+THINNED = ("complexity", "stochasticity", "gap")
+#: The most levels of one condition, and cells of the design. More suggest a continuous column.
+MAX_LEVELS = 30
 MAX_CELLS = 200
-_NUMBERS = ["difference", "low", "high", "F", "df1", "df2", "p"]
+#: The gap is not compared if it is empty in more than this share of any cell's blocks. It is
+#: likelier to be known for some policies than for others, so the rest would mislead.
+MAX_EMPTY_GAPS = 0.05
+#: Solving a frontier is slow, so it is done for only one in so many of a block's subsamples.
+FRONTIER_EVERY = 4
 
 
 def compare_conditions(
@@ -70,30 +75,41 @@ def compare_conditions(
     means = condition_means(
         trials, state, action, reward, by, missed, conditions=conditions, **options
     )
+    return compare_means(means)
+
+
+def compare_means(means: pd.DataFrame) -> pd.DataFrame:
+    """Give the result of `compare_conditions`, from that of `condition_means` with its attrs."""
     person = means.groupby(level=means.attrs["participant"]).ngroup().to_numpy()
+    n_people = person.max() + 1
     labels = means.index.to_frame(index=False)
     factors = [Labels.of(labels[name]) for name in means.attrs["conditions"]]
-    shape = [len(factor.texts) for factor in factors]
-    inner = [len(set(zip(person, f.codes, strict=True))) > person.max() + 1 for f in factors]
-    # A person's row of `scores` spans the whole design, and is zero outside their own sample.
-    grid = np.indices(shape).reshape(len(shape), -1)
-    samples = np.unique(grid[np.logical_not(inner)], axis=1, return_inverse=True)[1].ravel()
-    cell = np.ravel_multi_index([factor.codes for factor in factors], shape)
-    scores = np.full((len(means.columns), person.max() + 1, len(samples)), np.nan)
-    scores[:, person, cell] = means.to_numpy().T
+    within = [factor.name for factor in factors if _varies_within(person, factor)]
+    between = [factor.name for factor in factors if factor.name not in within]
 
-    rows, terms = [], list(_terms(factors))
-    for measure, values in zip(means, scores, strict=True):
-        for term, kind, weights, family in terms:
-            reason = means.attrs["empty"].get(measure)
-            test = {"n": 0, "note": reason} if reason else _test(values, samples, weights, family)
-            rows.append({"measure": measure, "term": term, "kind": kind, "note": ""} | test)
-    result = pd.DataFrame(rows, columns=["measure", "term", "kind", *_NUMBERS, "n", "note"])
-    result.attrs = means.attrs | {
-        kind: [f.name for f, within in zip(factors, inner, strict=True) if within == wanted]
-        for kind, wanted in (("within", True), ("between", False))
-    }
+    shape = [len(factor.texts) for factor in factors]
+    cell = np.ravel_multi_index([factor.codes for factor in factors], shape)
+    group = groups_of_cells(shape, [factor.name in between for factor in factors])
+    terms = list(terms_of(factors))
+
+    rows = []
+    for measure in means:
+        scores = np.full((n_people, len(group)), np.nan)  # people x cells
+        scores[person, cell] = means[measure].to_numpy()
+        why_empty = means.attrs["empty"].get(measure)
+        for term in terms:
+            outcome = Outcome(note=why_empty) if why_empty else evaluate_term(term, scores, group)
+            rows.append((measure, term.name, term.kind, *outcome))
+
+    result = pd.DataFrame(rows, columns=["measure", "term", "kind", *Outcome._fields])
+    result.attrs = means.attrs | {"within": within, "between": between}
     return result
+
+
+def _varies_within(person: Codes, factor: Labels) -> bool:
+    """Say whether anybody has two levels of a factor."""
+    levels_of_people = set(zip(person, factor.codes, strict=True))
+    return len(levels_of_people) > len(set(person))
 
 
 def condition_means(
@@ -122,50 +138,66 @@ def condition_means(
         that use it, and the reason why any measure is ``"empty"``.
     """
     columns = {"state": state, "action": action, "reward": reward, "by": by}
-    used = as_trials(
-        trials, **columns, missed=missed, conditions=conditions, **reading
-    ).by_condition
+    trials = as_trials(trials, **columns, missed=missed, conditions=conditions, **reading)
+    used = trials.by_condition
     factors = used.conditions
     _check_design(used, factors)
-    settings: dict[str, Any] = {"estimator": estimator, "unit": unit}
-    blocks = summarize(used, shuffles=0, frontier=False, miss_reward=miss_reward, **settings)
+    blocks = summarize(
+        used, estimator=estimator, unit=unit, miss_reward=miss_reward, shuffles=0, frontier=False
+    )
     cell = used.runs.groupby(factors, observed=True).ngroup().to_numpy()
-    keep, common = common_counts(blocks["n_trials"].to_numpy(), blocks["n_states"].to_numpy(), cell)
-    tasks, empty = {}, {}
+    n_trials = blocks["n_trials"].to_numpy()
+    keep, trials_per_state = common_counts(n_trials, blocks["n_states"].to_numpy(), cell)
+
+    tasks = {}  # each block's task, if its gap is to be compared
+    empty = {}
     if used.reward is not None:
         tasks = {task.run: task for task in run_tasks(used, tally(used))}
         found = gaps(blocks, used, tasks.values(), unit, seed, debias=False)
-        # Under a shared table, a condition that happened to pay less would seem to forgo more.
-        windfall = pd.Series({run: task.windfall for run, task in tasks.items()}, blocks.index)
-        blocks["gap"] = found["gap"] + windfall.groupby(cell).transform("mean")
-        # A gap is likelier to be known for some policies than others, so a subset would mislead.
-        if (unknown := found["gap"].isna() & (keep > 0)).groupby(cell).mean().max() > 0.05:
-            reason = found["gap_note"][unknown].mode()[0]
-            empty["gap"] = f"Empty in {unknown.sum():,} of {len(blocks):,} blocks. {reason}"
-            blocks["gap"], tasks = np.nan, {}
+        why_empty = _why_gaps_are_empty(found, keep, cell)
+        if why_empty:
+            empty["gap"] = why_empty
+            blocks["gap"] = np.nan
+            tasks = {}
+        else:
+            # Under a shared table, a condition that happened to pay less would seem to forgo more.
+            windfall = pd.Series({run: task.windfall for run, task in tasks.items()}, blocks.index)
+            blocks["gap"] = found["gap"] + windfall.groupby(cell).transform("mean")
 
-    biased = [name for name in ("complexity", "stochasticity", "gap") if name in blocks]
-    values = blocks[biased].to_numpy(copy=True)
+    # Measure again, on subsamples, each block that is longer than the common length.
+    values = {name: blocks[name].to_numpy(copy=True) for name in THINNED if name in blocks}
     for run, draws in thinned(used, keep, cell, seed):
-        complexity = from_counts(draws, **settings)
+        complexities = from_counts(draws, estimator, unit)
         if tasks:
-            q, shares = tasks[run].q_low, draws[::4].sum(axis=2) / keep[run]
-            heights = map(partial(reward_at, q, unit=unit), complexity[::4], shares)
-            whole = reward_at(q, values[run, 0], tasks[run].p_state, unit=unit)
-            values[run, 2] += np.mean(list(heights)) - whole
-        values[run, :2] = complexity.mean(), stochasticity(draws, **settings).mean()
-    blocks[biased] = np.where(keep[:, None] > 0, values, np.nan)
+            task = tasks[run]
+            whole_height = reward_at(task.q_low, values["complexity"][run], task.p_state, unit=unit)
+            values["gap"][run] += _mean_height(task, draws, complexities, unit) - whole_height
+        values["complexity"][run] = complexities.mean()
+        values["stochasticity"][run] = stochasticity(draws, estimator, unit).mean()
+    for name, column in values.items():
+        blocks[name] = np.where(keep > 0, column, np.nan)
 
-    shown = [m for m in MEASURES if m in blocks and (m != "reward_per_trial" or any(used.n_missed))]
-    keys = [used.runs[name] for name in dict.fromkeys([*used.participant, *factors])]
-    means = blocks[shown].groupby(keys, observed=True, sort=False).mean()
-    means.attrs = settings | {"participant": used.participant, "conditions": factors}
-    too_short = int(np.sum((keep == 0) & (blocks["n_trials"] > 0)))
-    means.attrs |= {"trials_per_state": float(common), "too_short": too_short, "empty": empty}
+    measures = [name for name in MEASURES if name in blocks]
+    if used.reward is not None and not used.n_missed.any():
+        measures.remove("reward_per_trial")  # Without misses it is the same as the reward.
+    index_names = dict.fromkeys([*used.participant, *factors])  # each name once, in order
+    keys = [used.runs[name] for name in index_names]
+    means = blocks[measures].groupby(keys, observed=True, sort=False).mean()
+    too_short = (keep == 0) & (n_trials > 0)
+    means.attrs = {
+        "estimator": estimator,
+        "unit": unit,
+        "participant": used.participant,
+        "conditions": factors,
+        "trials_per_state": float(trials_per_state),
+        "too_short": int(too_short.sum()),
+        "empty": empty,
+    }
     return means
 
 
 def _check_design(trials: Trials, factors: list[Hashable]) -> None:
+    """Refuse a design with no participants, nothing to compare, or too many cells."""
     trials.require_participant()
     if set(trials.participant) <= set(factors):
         raise ValueError(
@@ -176,49 +208,29 @@ def _check_design(trials: Trials, factors: list[Hashable]) -> None:
     if not factors or levels.min() < 2:
         lone = f" {listing(levels.index[levels < 2])} has only one." if factors else ""
         raise ValueError(f"A comparison needs a condition, and each needs two levels.{lone}")
-    if (size := levels.astype(float).prod()) > MAX_CELLS or levels.max() > 30:
+    n_cells = levels.astype(float).prod()
+    if n_cells > MAX_CELLS or levels.max() > MAX_LEVELS:
         raise ValueError(
-            f"The conditions {listing(factors)} make {size:,.0f} cells. The limits are 30 levels "
-            f"of a condition and {MAX_CELLS} cells: put continuous values into a few bins."
+            f"The conditions {listing(factors)} make {n_cells:,.0f} cells. The limits are "
+            f"{MAX_LEVELS} levels of a condition and {MAX_CELLS} cells: put continuous values into "
+            "a few bins."
         )
 
 
-def _terms(factors: list[Labels]) -> Iterator[tuple[str, str, Floats, int]]:
-    """Yield each term's name, kind and weights on the cells, and a contrast's family size."""
-
-    def weights(chosen: dict[int, Floats]) -> Floats:
-        sizes = [len(factor.texts) for factor in factors]
-        return reduce(np.kron, [chosen.get(i, np.full((1, k), 1 / k)) for i, k in enumerate(sizes)])
-
-    for order in range(1, len(factors) + 1):
-        for chosen in combinations(range(len(factors)), order):
-            name = ":".join(str(factors[i].name) for i in chosen)
-            kind = "main effect" if order == 1 else "interaction"
-            yield name, kind, weights({i: helmert(len(factors[i].texts)) for i in chosen}), 0
-    for i, factor in enumerate(factors):
-        level, pairs = np.eye(len(factor.texts)), list(combinations(range(len(factor.texts)), 2))
-        for a, b in pairs:
-            name = f"{factor.name}: {factor.texts[b]} - {factor.texts[a]}"
-            yield name, "contrast", weights({i: level[[b]] - level[[a]]}), len(pairs)
+def _why_gaps_are_empty(found: pd.DataFrame, keep: Codes, cell: Codes) -> str | None:
+    """Give the commonest reason, if too many of the gaps `found` are empty in any one cell."""
+    is_empty = found["gap"].isna() & (keep > 0)
+    if is_empty.groupby(cell).mean().max() <= MAX_EMPTY_GAPS:
+        return None
+    reason = found["gap_note"][is_empty].mode()[0]
+    return f"Empty in {is_empty.sum():,} of {len(found):,} blocks. {reason}"
 
 
-def _test(scores: Floats, samples: Codes, weights: Floats, family: int) -> dict[str, Any]:
-    """Test one term, in those people of each independent sample who have the cells it needs."""
-    needed, parts = weights.any(axis=0), []
-    for sample in np.unique(samples[needed]):
-        cells = needed & (samples == sample)
-        part = scores[:, cells] @ weights[:, cells].T
-        parts.append(part[~np.isnan(part).any(axis=1)])
-    result: dict[str, Any] = {"n": sum(map(len, parts))}
-    if min(map(len, parts)) < 2:
-        return result | {"note": "Fewer than two people have some of the cells that it needs."}
-    if family:
-        result["difference"] = sum(part.mean() for part in parts)
-    if max(np.ptp(part, axis=0).max() for part in parts) <= 1e-9 * max(np.nanmax(abs(scores)), 1):
-        return result | {"note": "It doesn't vary between people."}
-    result |= welch_box(parts)
-    if family:
-        margin = result["se"] * stdtrit(result["df2"], 1 - 0.025 / family)
-        low, high = result["difference"] - margin, result["difference"] + margin
-        result |= {"low": low, "high": high, "p": min(result["p"] * family, 1.0)}
-    return result
+def _mean_height(task: Task, draws: Codes, complexities: Floats, unit: str) -> float:
+    """Average the frontier's height over a block's subsamples, which are tables of counts."""
+    heights = []
+    for draw in range(0, len(draws), FRONTIER_EVERY):
+        visits = draws[draw].sum(axis=1)
+        p_state = visits / visits.sum()
+        heights.append(reward_at(task.q_low, complexities[draw], p_state, unit=unit))
+    return float(np.mean(heights))
