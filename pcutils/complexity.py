@@ -1,4 +1,13 @@
-"""Estimate policy complexity, the mutual information of states and actions, from trials."""
+"""Estimate policy complexity, the mutual information of states and actions, from trials.
+
+For a table of counts n(s, a) with N trials in all, every estimator here has the form
+
+    [sum n(s, a) log n(s, a) - sum n(s) log n(s) - sum n(a) log n(a)] / N + log N.
+
+The plug-in estimate is exactly that. The others put another function in place of the logarithm:
+`jackknife_step` for the jackknife, and digamma(n + 1) for the posterior mean of Hutter (2001),
+which also adds a prior to the counts.
+"""
 
 from collections.abc import Callable
 from typing import Any
@@ -11,8 +20,12 @@ from scipy.special import digamma, xlogy
 from pcutils.units import nats_per
 
 ESTIMATORS = ("jackknife", "plugin", "hutter")
+#: The most states x actions, which keeps continuous labels from filling the memory.
 MAX_CELLS = 10_000_000
+#: The count that Hutter's estimator adds to each cell, by default.
 PRIOR = 0.1
+#: The jackknife refuses if most trials have a state of their own, unless they are as few as this.
+FEW_LONE_TRIALS = 10
 
 Floats = NDArray[np.float64]
 Log = Callable[[Floats], Floats]
@@ -61,7 +74,7 @@ def policy_complexity(
             "cells. Bin continuous values first."
         )
     lone = int((np.bincount(rows) == 1).sum())
-    if estimator == "jackknife" and lone > max(10, len(rows) / 2):
+    if estimator == "jackknife" and lone > max(FEW_LONE_TRIALS, len(rows) / 2):
         raise ValueError(
             f"{lone} of the {len(rows)} trials have a state that occurs only once, so no estimate "
             "can tell attention from chance. Group the states into bins first."
@@ -91,25 +104,30 @@ def from_counts(
     table = np.asarray(counts, dtype=float)
     if table.ndim < 2 or not np.all(np.isfinite(table) & (table >= 0)):
         raise ValueError("counts must be a states x actions table of non-negative numbers.")
-    estimate = _information(*_prepare(table, estimator, prior))
+    adjusted, log = _counts_and_log(table, estimator, prior)
+    estimate = _information(adjusted, log)
     if estimator == "jackknife":
         # The correction assumes that states are drawn at random. A design that shows each state
         # equally often has less bias to correct, and a perfect responder would overshoot.
-        states, actions = table.sum(axis=-1) > 0, table.sum(axis=-2) > 0
-        ceiling = np.log(np.minimum(states.sum(axis=-1), actions.sum(axis=-1)).clip(1))
-        estimate = np.where(ceiling > 0, np.minimum(estimate, ceiling), 0 * np.abs(estimate))
+        n_states = np.count_nonzero(table.sum(axis=-1), axis=-1)
+        n_actions = np.count_nonzero(table.sum(axis=-2), axis=-1)
+        ceiling = np.log(np.minimum(n_states, n_actions).clip(1))
+        # With one state or one action the complexity is exactly 0. An empty table stays NaN.
+        zero = np.where(np.isnan(estimate), np.nan, 0.0)
+        estimate = np.where(ceiling > 0, np.minimum(estimate, ceiling), zero)
     return estimate / scale
 
 
 def stochasticity(counts: NDArray, estimator: str = "jackknife", unit: str = "bits") -> Floats:
     """Estimate H(A|S), in `unit`, from tables of counts as `from_counts` takes them."""
-    table, log = _prepare(counts.astype(float), estimator, PRIOR)
+    table, log = _counts_and_log(counts.astype(float), estimator, PRIOR)
     visits = table.sum(axis=-1)
-    weighted = (table * (log(visits)[..., None] - log(table))).sum(axis=(-2, -1))
-    return weighted / visits.sum(axis=-1) / nats_per(unit)
+    surprise = log(visits)[..., None] - log(table)  # minus log π(a|s)
+    total_surprise = (table * surprise).sum(axis=(-2, -1))
+    return total_surprise / visits.sum(axis=-1) / nats_per(unit)
 
 
-def _prepare(table: Floats, estimator: str, prior: float) -> tuple[Floats, Log]:
+def _counts_and_log(table: Floats, estimator: str, prior: float) -> tuple[Floats, Log]:
     """Give an estimator's counts and its stand-in for the logarithm: all that sets it apart."""
     if estimator == "plugin":
         return table, lambda n: np.log(np.where(n > 0, n, 1))
@@ -126,19 +144,23 @@ def _prepare(table: Floats, estimator: str, prior: float) -> tuple[Floats, Log]:
 
 
 def _information(counts: Floats, log: Log) -> Floats:
-    """Mutual information in nats."""
-    states, actions = counts.sum(axis=-1), counts.sum(axis=-2)
-    total = states.sum(axis=-1)
-    weighted = (
-        (counts * log(counts)).sum(axis=(-2, -1))
-        - (states * log(states)).sum(axis=-1)
-        - (actions * log(actions)).sum(axis=-1)
-    )
-    return weighted / np.where(total > 0, total, np.nan) + log(total)
+    """Give the mutual information in nats, by the formula at the top of this file."""
+    state_counts = counts.sum(axis=-1)
+    action_counts = counts.sum(axis=-2)
+    n_trials = state_counts.sum(axis=-1)
+    over_cells = (counts * log(counts)).sum(axis=(-2, -1))
+    over_states = (state_counts * log(state_counts)).sum(axis=-1)
+    over_actions = (action_counts * log(action_counts)).sum(axis=-1)
+    divisor = np.where(n_trials > 0, n_trials, np.nan)
+    return (over_cells - over_states - over_actions) / divisor + log(n_trials)
 
 
 def jackknife_step(n: Floats) -> Floats:
-    """Give what one trial adds to n log n; leaving out each trial in turn reduces to this."""
+    """Give what the last of `n` trials adds to n log n.
+
+    The jackknife leaves out each trial in turn. All the trials of a cell have the same effect, so
+    its estimate reduces to the plug-in formula with this in place of log n.
+    """
     fewer = np.maximum(n - 1, 0)
     return xlogy(n, n) - xlogy(fewer, fewer)
 
@@ -150,6 +172,7 @@ def _codes(labels: Any, name: str) -> tuple[NDArray[np.intp], int]:
     codes, distinct = pd.factorize(pd.Series(labels))
     if len(codes) == 0:
         raise ValueError(f"{name} is empty: there are no trials.")
-    if missing := int((codes < 0).sum()):
+    missing = np.count_nonzero(codes < 0)
+    if missing:
         raise ValueError(f"{name} has {missing} missing values. Drop those trials or label them.")
     return codes, len(distinct)

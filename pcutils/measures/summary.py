@@ -13,6 +13,7 @@ from pcutils.measures.shuffle import shuffle_p
 from pcutils.measures.uncertainty import complexity_interval, design_effect
 from pcutils.trials.checked import Trials
 from pcutils.trials.counts import Batch, count_repeats, mean_by, tally
+from pcutils.trials.labels import Codes
 from pcutils.trials.reader import Columns, as_trials
 from pcutils.trials.tasks import run_tasks
 
@@ -81,25 +82,26 @@ def summarize(
     used = as_trials(
         trials, state=state, action=action, reward=reward, by=by, missed=missed, **reading
     ).by_condition
-    batches, repeats = tally(used), count_repeats(used)
-    parts = [_policies(batch, repeats[:, batch.runs], estimator, unit) for batch in batches]
-    result = pd.concat(parts).reindex(used.runs.index)
+    batches = tally(used)
+    stays, repeats = count_repeats(used)
+    parts = [_policies(batch, stays, repeats, estimator, unit) for batch in batches]
+    result = pd.concat(parts).reindex(used.runs.index)  # A run of misses gets an empty row.
     sizes = ["n_trials", "n_states", "n_actions"]
     result[sizes] = result[sizes].fillna(0).astype(int)
-    result.insert(1, "n_missed", used.n_missed)
+    n_trials = result["n_trials"].to_numpy()
+    n_missed = used.n_missed
+    result.insert(1, "n_missed", n_missed)
     if shuffles:
-        result.insert(
-            result.columns.get_loc("stochasticity"),
-            "p_shuffle",
-            shuffle_p(used, batches, shuffles, seed),
-        )
-    n, n_missed = result[["n_trials", "n_missed"]].to_numpy().T
+        p = shuffle_p(used, batches, shuffles, seed)
+        result.insert(result.columns.get_loc("stochasticity"), "p_shuffle", p)
     if used.reward is not None:
-        result["reward"] = mean = mean_by(used.run, used.reward, n)
-        earned = np.where(n > 0, mean, 0)
-        result["reward_per_trial"] = earned + (miss_reward - earned) * n_missed / (n + n_missed)
+        mean_reward = mean_by(used.run, used.reward, n_trials)
+        result["reward"] = mean_reward
+        earned = np.where(n_trials > 0, mean_reward, 0)
+        change_from_misses = (miss_reward - earned) * n_missed / (n_trials + n_missed)
+        result["reward_per_trial"] = earned + change_from_misses
     if used.rt is not None:
-        result["rt"] = mean_by(used.run, used.rt, n)
+        result["rt"] = mean_by(used.run, used.rt, n_trials)
     if frontier and used.reward is not None:
         result = result.join(gaps(result, used, run_tasks(used, batches), unit, seed))
 
@@ -108,9 +110,13 @@ def summarize(
     return result
 
 
-def _policies(batch: Batch, repeats: np.ndarray, estimator: str, unit: str) -> pd.DataFrame:
+def _policies(
+    batch: Batch, stays: Codes, repeats: Codes, estimator: str, unit: str
+) -> pd.DataFrame:
+    """Measure the policies of one batch. `stays` and `repeats` are those of all the runs."""
     counts = batch.counts
-    low, high = complexity_interval(counts, unit, design_effect(counts, *repeats))
+    inflation = design_effect(counts, stays[batch.runs], repeats[batch.runs])
+    low, high = complexity_interval(counts, unit, inflation)
     columns = {
         "n_trials": counts.sum(axis=(1, 2)),
         "n_states": counts.shape[1],
