@@ -145,6 +145,8 @@ def condition_means(
     blocks = summarize(
         used, estimator=estimator, unit=unit, miss_reward=miss_reward, shuffles=0, frontier=False
     )
+    labels = blocks.columns[: len(used.runs.columns)]
+    blocks = blocks.drop(columns=labels)  # One of them, such as "gap", could pass for a measure.
     cell = used.runs.groupby(factors, observed=True).ngroup().to_numpy()
     n_trials = blocks["n_trials"].to_numpy()
     keep, trials_per_state = common_counts(n_trials, blocks["n_states"].to_numpy(), cell)

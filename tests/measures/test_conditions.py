@@ -197,3 +197,10 @@ def test_the_order_of_the_grouping_columns_does_not_matter():
         for by in (["participant", "block"], ["block", "participant"])
     )
     pd.testing.assert_frame_equal(one, other)
+
+
+@pytest.mark.parametrize("levels", [["short", "long"], [100, 500]])
+def test_a_condition_named_like_a_measure_is_not_compared_as_one(levels):
+    trials = within(5, levels).rename(columns={"c": "gap"})
+    means = condition_means(trials, reward=None, participant="who", conditions="gap")
+    assert means.columns.tolist() == ["complexity", "stochasticity"]
