@@ -3,10 +3,11 @@
 from collections.abc import Iterable
 from itertools import combinations, islice
 from math import comb
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from pcutils.theory import solver
 from pcutils.theory.arguments import check_betas, check_count, check_task
@@ -14,7 +15,22 @@ from pcutils.theory.optimal import trace
 from pcutils.theory.solver import Floats
 from pcutils.units import nats_per
 
+#: Sets are solved in batches of this many, to bound memory.
 SETS_AT_ONCE = 2000
+
+
+class Sets(NamedTuple):
+    """A set of actions for each beta, and how the optimal policy on that set does."""
+
+    members: NDArray[np.bool_]  # (betas, actions)
+    complexity: Floats  # (betas,), in nats
+    reward: Floats  # (betas,)
+
+    def put(self, rows: list[int] | NDArray[np.intp], new: "Sets") -> None:
+        """Overwrite the sets at some of the betas."""
+        self.members[rows] = new.members
+        self.complexity[rows] = new.complexity
+        self.reward[rows] = new.reward
 
 
 def best_sets(
@@ -55,48 +71,73 @@ def best_sets(
     q, p = check_task(q, p_state)
     betas = check_betas(betas, positive=True)
     check_count(size, "size")
+    n_actions = q.shape[1]
+
+    # Start from the full task's optimal policy. Only where it uses too many actions is there
+    # anything to search for.
     points, marginals = trace(q, p, betas)
-    sets = marginals > 0
-    crowded = np.flatnonzero(sets.sum(axis=1) > size)
-    by_action, p, n_actions = np.ascontiguousarray(q[p > 0].T), p[p > 0], q.shape[1]
+    best = Sets(members=marginals > 0, complexity=points[:, 0], reward=points[:, 1])
+    crowded = np.flatnonzero(best.members.sum(axis=1) > size)
+
     search = np.full(len(betas), "exact", dtype=object)
     if comb(n_actions, size) > max_sets:
         search[crowded] = "greedy"
         for i in crowded:
-            chosen: list[int] = []
-            for _ in range(size):
-                grown = [[*chosen, a] for a in range(n_actions) if a not in chosen]
-                points[[i], :2], sets[[i]] = _best_of(grown, by_action, betas[[i]], p)
-                chosen = np.flatnonzero(sets[i]).tolist()
+            best.put([i], _grow_greedily(size, q, betas[i], p))
     elif crowded.size:
-        every = combinations(range(n_actions), size)
-        points[crowded, :2], sets[crowded] = _best_of(every, by_action, betas[crowded], p)
+        every_set = combinations(range(n_actions), size)
+        best.put(crowded, _best_of(every_set, q, betas[crowded], p))
+
+    actions = [tuple(np.flatnonzero(members).tolist()) for members in best.members]
     return pd.DataFrame(
         {
             "beta": betas,
-            "complexity": points[:, 0] / nats_per("bits"),
-            "reward": points[:, 1],
-            "actions": [tuple(np.flatnonzero(members).tolist()) for members in sets],
+            "complexity": best.complexity / nats_per("bits"),
+            "reward": best.reward,
+            "actions": actions,
             "search": search,
         }
     )
 
 
-def _best_of(
-    candidates: Iterable[Iterable[int]], by_action: Floats, betas: Floats, p: Floats
-) -> tuple[Floats, Floats]:
-    """Return, for each beta, the best candidate's complexity and reward, and its members as 0/1."""
-    candidates, each = iter(candidates), np.arange(len(betas))
-    best_value = np.full(len(betas), -np.inf)
-    best_points, best_members = np.empty((len(betas), 2)), np.empty((len(betas), len(by_action)))
-    while batch := list(islice(candidates, SETS_AT_ONCE)):
-        members = np.zeros((len(batch), len(by_action)))
-        np.put_along_axis(members, np.array(batch), 1.0, axis=1)
-        points = solver.sweep_samples(by_action, betas, p, members[:, None].copy(), True)
-        value = points[..., 1] - points[..., 0] / betas
-        winner = value.argmax(axis=0)
-        better = value[winner, each] > best_value
-        best_value[better] = value[winner, each][better]
-        best_points[better] = points[winner, each][better]
-        best_members[better] = members[winner][better]
-    return best_points, best_members
+def _grow_greedily(size: int, q: Floats, beta: float, p: Floats) -> Sets:
+    """Build a set for one beta, by adding the most useful action `size` times."""
+    n_actions = q.shape[1]
+    chosen: list[int] = []
+    for _ in range(size):
+        candidates = [[*chosen, action] for action in range(n_actions) if action not in chosen]
+        best = _best_of(candidates, q, np.array([beta]), p)
+        chosen = np.flatnonzero(best.members[0]).tolist()
+    return best
+
+
+def _best_of(candidates: Iterable[Iterable[int]], q: Floats, betas: Floats, p: Floats) -> Sets:
+    """Find, at each beta, the candidate set with the highest value: reward - complexity / beta.
+
+    Each candidate lists the same number of columns of the rewards `q` (states, actions). `p` is
+    the probability of each state. Of equally good candidates, the first wins.
+    """
+    # The solver wants a row for each action, and only the states that occur.
+    by_action = np.ascontiguousarray(q[p > 0].T)
+    p = p[p > 0]
+    n_actions = len(by_action)
+    n_betas = len(betas)
+
+    best = Sets(np.zeros((n_betas, n_actions), bool), np.empty(n_betas), np.empty(n_betas))
+    best_value = np.full(n_betas, -np.inf)
+    remaining = iter(candidates)
+    while batch := list(islice(remaining, SETS_AT_ONCE)):
+        members = np.zeros((len(batch), n_actions), bool)
+        np.put_along_axis(members, np.array(batch), True, axis=1)
+        weights = members[:, None].astype(float, order="C")  # the same at every beta
+        points = solver.sweep_samples(by_action, betas, p, weights, True)
+        complexity = points[..., 0]  # (candidates, betas)
+        reward = points[..., 1]
+        value = reward - complexity / betas
+
+        improved = np.flatnonzero(value.max(axis=0) > best_value)  # positions among the betas
+        winners = value.argmax(axis=0)[improved]  # positions among the candidates
+        best_value[improved] = value[winners, improved]
+        found = Sets(members[winners], complexity[winners, improved], reward[winners, improved])
+        best.put(improved, found)
+    return best

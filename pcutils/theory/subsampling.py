@@ -1,4 +1,8 @@
-"""Agents that act on a random sample of the actions."""
+"""Agents that act on a random sample of the actions, as in Liu & Gershman (2025).
+
+`subsample` takes four steps, which can also be called alone: `proposal_probabilities`, `draw`,
+`score` and `average`.
+"""
 
 import numpy as np
 import pandas as pd
@@ -12,6 +16,12 @@ from pcutils.units import nats_per
 
 PROPOSALS = ("flat", "value", "oracle")
 METHODS = ("ba_distinct", "ba", "snis_iterated", "snis_direct")
+#: A mean reward below this share of the largest is the rounding error, of either sign, that is
+#: left by gains and losses that cancel.
+NEGLIGIBLE_REWARD = 1e-12
+#: Chances are rounded to so many decimals. Otherwise, between equal chances, the last bit would
+#: decide the draws, and it varies by processor.
+CHANCE_DECIMALS = 9
 
 
 def subsample(
@@ -75,30 +85,43 @@ def subsample(
         raise ValueError(f"method must be one of {', '.join(METHODS)}; got {method!r}.")
     if method == "ba_distinct" and size > q.shape[1]:
         raise ValueError(f"Cannot draw {size} distinct actions from {q.shape[1]}.")
-    optimal = trace(q, p, betas)[1]
+
+    _, optimal = trace(q, p, betas)  # the full task's optimal marginal, (betas, actions)
     chance = proposal_probabilities(proposal, p @ q, optimal)
-    counts = draw(chance, size, runs, method != "ba_distinct", np.random.default_rng(seed))
+    replace = method != "ba_distinct"
+    counts = draw(chance, size, runs, replace, np.random.default_rng(seed))
     points = score(q, p, betas, counts, chance, optimal, method)
-    missed = ((counts * optimal).sum(axis=-1) == 0).mean(axis=0)
+    has_optimal_action = (counts * optimal).any(axis=-1)  # (runs, betas)
+    missed = np.mean(~has_optimal_action, axis=0)
     return average(betas, points, missed=missed)
 
 
 def reward_within(curve: pd.DataFrame, capacity: ArrayLike) -> Floats:
-    """Read a curve's reward at a limit on complexity (bits), between its points and flat beyond."""
+    """Give the most reward that a curve reaches within a limit on complexity, in bits.
+
+    `curve` has the columns ``complexity`` and ``reward``. It is taken to be straight between its
+    points, and flat beyond its ends.
+    """
     curve = curve.sort_values("complexity", kind="stable")
-    return np.interp(np.asarray(capacity), curve.complexity, curve.reward.cummax())
+    best_so_far = curve.reward.cummax()  # An agent need not use all of its capacity.
+    return np.interp(np.asarray(capacity), curve.complexity, best_so_far)
 
 
 def proposal_probabilities(proposal: str, mean_reward: Floats, optimal: Floats) -> Floats:
-    """Return the chance of drawing each action: one row, or for the oracle a row for each beta."""
+    """Return the chance of drawing each action: one row, or for the oracle a row for each beta.
+
+    `mean_reward` is each action's reward, averaged over the states. `optimal` is the full task's
+    optimal marginal, of shape (betas, actions).
+    """
     if proposal == "oracle":
         return optimal
     if proposal == "flat":
-        return np.full((1, len(mean_reward)), 1 / len(mean_reward))
+        n_actions = len(mean_reward)
+        return np.full((1, n_actions), 1 / n_actions)
     if proposal != "value":
         raise ValueError(f"proposal must be one of {', '.join(PROPOSALS)}; got {proposal!r}.")
-    # Gains and losses that cancel leave a rounding error of either sign.
-    mean_reward = np.where(np.abs(mean_reward) > 1e-12 * mean_reward.max(), mean_reward, 0.0)
+    is_real = np.abs(mean_reward) > NEGLIGIBLE_REWARD * mean_reward.max()
+    mean_reward = np.where(is_real, mean_reward, 0.0)
     if mean_reward.min() < 0 or not mean_reward.any():
         raise ValueError(
             "The value proposal draws actions in proportion to their mean reward, so none may be "
@@ -109,17 +132,23 @@ def proposal_probabilities(proposal: str, mean_reward: Floats, optimal: Floats) 
 
 
 def draw(chance: Floats, size: int, runs: int, replace: bool, rng: np.random.Generator) -> Floats:
-    """Count how often each action is drawn, with shape (runs, rows of `chance`, actions)."""
+    """Count how often each action is drawn, with shape (runs, rows of `chance`, actions).
+
+    Each of `runs` agents draws `size` actions for each row of `chance`, which comes from
+    `proposal_probabilities`.
+    """
     if replace:
-        # Between equal chances, the last bit would decide the draws, and it varies by processor.
-        chance = chance.round(9)
+        chance = chance.round(CHANCE_DECIMALS)
         chance /= chance.sum(axis=1, keepdims=True)
         return rng.multinomial(size, chance, (runs, len(chance))).astype(float)
-    # Drawing one at a time gives the first finishers of a race between exponential clocks.
-    with np.errstate(divide="ignore", over="ignore"):
-        finish = rng.exponential(size=(runs, *chance.shape)) / chance
-    last = np.partition(finish, size - 1)[..., [size - 1]]
-    return ((finish <= last) & (chance > 0)).astype(float)
+
+    # Let the actions race, each with an exponential finishing time whose rate is its chance. The
+    # first to finish are a sample without replacement (Efraimidis & Spirakis, 2006).
+    with np.errstate(divide="ignore", over="ignore"):  # An action with no chance never finishes.
+        times = rng.exponential(size=(runs, *chance.shape)) / chance
+    cutoff = np.partition(times, size - 1)[..., [size - 1]]  # the time of the last one drawn
+    drawn = (times <= cutoff) & (chance > 0)
+    return drawn.astype(float)
 
 
 def score(
@@ -133,31 +162,61 @@ def score(
 ) -> Floats:
     """Return the complexity (nats) and reward of each sample's policy, with shape (runs, betas, 2).
 
-    `counts` comes from `draw`, and `optimal` has the full task's marginal at each beta.
+    Parameters
+    ----------
+    q, p
+        The rewards, of shape (states, actions), and the probability of each state.
+    betas
+        Positive values, in nats per unit of reward.
+    counts, chance
+        The samples, from `draw`, and the probabilities that they were drawn with.
+    optimal
+        The full task's optimal marginal, of shape (betas, actions).
+    method
+        As in `subsample`.
     """
-    by_action, p = np.ascontiguousarray(q[p > 0].T), p[p > 0]
+    # The solver wants a row for each action, and only the states that occur.
+    by_action = np.ascontiguousarray(q[p > 0].T)
+    p = p[p > 0]
+    weights = _action_weights(counts, chance, optimal, method)
+    iterate = method != "snis_direct"  # whether the policy is also weighted by its own marginal
 
-    def fixed_point(weights: Floats) -> Floats:
-        if weights.shape[1] > 1:
-            return solver.sweep_samples(by_action, betas, p, weights, True)
+    same_at_every_beta = weights.shape[1] == 1
+    if iterate and same_at_every_beta:
+        # Many agents may have drawn the same sample, so solve each distinct one only once.
         distinct, position = np.unique(weights, axis=0, return_inverse=True)
-        return solver.sweep_samples(by_action, betas, p, distinct, True)[position.ravel()]
+        points = solver.sweep_samples(by_action, betas, p, distinct, iterate)
+        return points[position.ravel()]
+    return solver.sweep_samples(by_action, betas, p, weights, iterate)
 
+
+def _action_weights(counts: Floats, chance: Floats, optimal: Floats, method: str) -> Floats:
+    """Give the factor on each action's ``exp(beta * q)``, of shape (runs, 1 or betas, actions)."""
     if method in ("ba", "ba_distinct"):
-        return fixed_point(np.sign(counts))
-    correction = counts / np.where(chance > 0, chance, 1)
+        return np.sign(counts)  # 1 if the action was drawn at all, and otherwise 0
+
+    # An action with no chance was never drawn, so any divisor but 0 will do.
+    importance = counts / np.where(chance > 0, chance, 1)
     if method == "snis_iterated":
-        return fixed_point(correction)
-    weights = correction * optimal
+        return importance
+
+    # If a sample has no action of the optimal policy, take the marginal to be flat.
+    weights = importance * optimal
     missed = ~weights.any(axis=2, keepdims=True)
-    return solver.sweep_samples(by_action, betas, p, np.where(missed, correction, weights), False)
+    return np.where(missed, importance, weights)
 
 
 def average(betas: Floats, points: Floats, **more: Floats) -> pd.DataFrame:
-    """Tabulate the mean and standard error over agents of complexity, in bits, and reward."""
+    """Tabulate the mean and standard error over agents of complexity, in bits, and reward.
+
+    `points` comes from `score`. Any further columns, with a value for each beta, go in `more`.
+    """
     points = points / [nats_per("bits"), 1]
-    mean, runs = points.mean(axis=0), len(points)
-    sem = points.std(axis=0, ddof=1) / np.sqrt(runs) if runs > 1 else np.full_like(mean, np.nan)
+    runs = len(points)
+    mean = points.mean(axis=0)
+    sem = np.full_like(mean, np.nan)  # A single agent has no standard error.
+    if runs > 1:
+        sem = points.std(axis=0, ddof=1) / np.sqrt(runs)
     return pd.DataFrame(
         {
             "beta": betas,
