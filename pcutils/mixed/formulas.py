@@ -1,22 +1,24 @@
-"""From formulas and a table to the matrices of a mixed model."""
+"""From formulas and a table to the matrices of a mixed model.
+
+`designs` explains patsy's words: factor, term and design.
+"""
 
 import ast
 from collections.abc import Iterable
-from itertools import chain, product
 from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
 import patsy
 
+from pcutils.mixed.designs import PATSY_OPTIONS, centred_design, check_estimable, check_values
+from pcutils.mixed.slopes import add_slopes
 from pcutils.trials.labels import Labels
 from pcutils.trials.names import looked_up
 from pcutils.trials.unknowns import unknown_labels, unknown_numbers
 
 _HINT = 'In a formula, write a name with a dot or a space as Q("key.rt").'
-_OPTIONS = (patsy.EvalEnvironment([{"np": np}]), "raise", "dataframe")
-# The search has the square of this many parameters.
-_MOST_EFFECTS = 16
+#: Text with no more distinct numbers than this, such as "0" and "1", is taken for categories.
+MOST_NUMERIC_CATEGORIES = 2
 
 
 class Matrices(NamedTuple):
@@ -33,96 +35,72 @@ class Matrices(NamedTuple):
 def matrices(
     formula: str, re_formula: str | None, data: pd.DataFrame, groups: str, real: list[str]
 ) -> Matrices:
-    """Build a model's matrices; with no ``re_formula``, choose the random slopes."""
+    """Build a model's matrices; with no ``re_formula``, choose the random slopes.
+
+    The arguments are those of `mixed_model`.
+    """
     if not (isinstance(data, pd.DataFrame) and isinstance(groups, str)):
         raise TypeError("data must be a DataFrame, and groups the name of one of its columns.")
     try:
-        model, effects = map(patsy.ModelDesc.from_formula, (formula, re_formula or "1"))
-        outcome = [factor.code for term in model.lhs_termlist for factor in term.factors]
-        if len(outcome) != 1:
+        fixed_part = patsy.ModelDesc.from_formula(formula)
+        random_part = patsy.ModelDesc.from_formula(re_formula or "1")
+        left_side = _factor_codes(fixed_part.lhs_termlist)
+        if len(left_side) != 1:
             raise ValueError(f"{formula!r} needs one response: write it as 'y ~ x'.")
-        terms = model.rhs_termlist + effects.rhs_termlist
-        factors = {*outcome, *(factor.code for term in terms for factor in term.factors)}
-        provided = {"np", *patsy.builtins.__all__} - {*data.columns} - factors
-        used = _complete_rows(data, _columns_named(factors) - provided | {groups})
-        labels = _columns_named(code for code in factors if code.startswith("C(")) | {groups}
-        for name in used.columns.difference(real):
-            _require_known(used[name], real, labels=name in labels)
-        table = pd.DataFrame({name: _plain(used[name], labels=name in labels) for name in used})
-        for name in _columns_named(outcome) & {*table.select_dtypes(bool)}:
-            table[name] = table[name].astype(float)
-        response, fixed = patsy.dmatrices(formula, table, *_OPTIONS)
-        random = patsy.dmatrix(effects, table, *_OPTIONS)
+        predictors = _factor_codes(fixed_part.rhs_termlist + random_part.rhs_termlist)
+        table = _model_table(data, left_side[0], predictors, groups, real)
+        response, fixed = patsy.dmatrices(formula, table, **PATSY_OPTIONS)
+        random = patsy.dmatrix(random_part, table, **PATSY_OPTIONS)
     except SyntaxError as error:
         raise ValueError(f"Cannot read {error.text!r} in the model. {_HINT}") from error
     except patsy.PatsyError as error:
         raise ValueError(f"Cannot build the model {formula!r}: {error}") from error
-    if list(response.columns) != outcome:
+
+    if list(response.columns) != left_side:  # patsy gives a text response a column for each level.
         raise ValueError(f"The response in {formula!r} must be one column of numbers.")
     for design in (response, fixed, random):
-        for factor, found in design.design_info.factor_infos.items():
-            if found.type == "categorical" and len(found.categories) < 2:
-                raise ValueError(f"{factor.code!r} has the same value in every complete row.")
-        if infinite := list(design.columns[np.isinf(design).any()]):
-            raise ValueError(f"{infinite[0]!r} has infinite values.")
-    _check_estimable(fixed, table, "fixed")
-    _check_estimable(random, table, "random")
+        check_values(design)
+    check_estimable(fixed, table, "fixed")
+    check_estimable(random, table, "random")
+
     without_slope: list[str] = []
     if not re_formula:
-        random, without_slope = _add_slopes(random, fixed, table, groups)
-    centred = _centred(fixed.design_info, table)
+        random, without_slope = add_slopes(random, fixed, table, groups)
+    centred = centred_design(fixed.design_info, table)
     return Matrices(response.iloc[:, 0], table[groups], fixed, centred, random, without_slope)
 
 
-def _add_slopes(
-    random: pd.DataFrame, fixed: pd.DataFrame, table: pd.DataFrame, groups: str
-) -> tuple[pd.DataFrame, list[str]]:
-    """Return the random design with the slopes that the data allow, and the terms left without."""
-    info, members = fixed.design_info, list(table.groupby(groups).indices.values())
-    within = set()
-    for factor, found in info.factor_infos.items():
-        varies = pd.DataFrame(_values(found, table)).groupby(table[groups]).nunique() > 1
-        if varies.any(axis=1).sum() > 1:
-            within.add(factor)
-    # Each column's term, as one group sees it: within an arm, the effect of arm:time is of time.
-    parts = [
-        patsy.Term([factor for factor in term.factors if factor in within])
-        for term, span in info.term_slices.items()
-        for _ in range(span.start, span.stop)
-    ]
-    ranks, without_slope = np.ones(len(members)), []
-    for term in sorted(dict.fromkeys(p for p in parts if p.factors), key=lambda p: len(p.factors)):
-        terms = [*random.design_info.terms, term]
-        wider = patsy.dmatrix(patsy.ModelDesc([], terms), table, *_OPTIONS)
-        k = wider.shape[1]
-        if k <= _MOST_EFFECTS and not _redundant(wider).any():
-            basis = np.linalg.qr(wider.to_numpy()).Q
-            new = np.array([np.linalg.matrix_rank(basis[rows], rtol=1e-8) for rows in members])
-            spare, others = len(table) - new.sum(), sum(part not in terms for part in parts)
-            # The response must not be fitted exactly. That takes rows to spare, or else enough
-            # groups that show every slope; and the other effects would use up a few spare rows.
-            complete = (new == k).sum() - parts.count(patsy.INTERCEPT) - others
-            enough = (spare >= len(members) or complete >= k) and not 0 < spare <= others
-            if enough and (new > ranks).sum() > 1:
-                random, ranks = wider, new
-                continue
-        without_slope.append(term.name())
-    return random, without_slope
+def _factor_codes(terms: list[patsy.Term]) -> list[str]:
+    """Return the text of each factor in some terms, such as ``"x"`` or ``"C(block)"``."""
+    return [factor.code for term in terms for factor in term.factors]
 
 
-def _centred(info: patsy.DesignInfo, table: pd.DataFrame) -> pd.DataFrame:
-    """Recode a design so that each term is an average over the levels of the other factors."""
-    for part in chain(*info.term_codings.values()):
-        for coding in part.contrast_matrices.values():
-            if len(coding.matrix) > len(coding.column_suffixes):
-                coding.matrix = coding.matrix - coding.matrix.mean(axis=0)
-    return patsy.dmatrix(info, table, *_OPTIONS)
+def _model_table(
+    data: pd.DataFrame, response: str, predictors: list[str], groups: str, real: list[str]
+) -> pd.DataFrame:
+    """Return the complete rows of the columns that a model needs, in types that patsy reads.
 
+    `response` and each of the `predictors` is the text of a factor.
+    """
+    factors = {response, *predictors}
+    # In C(arm, Sum), the name Sum is patsy's. But such a name means a column if the data have one,
+    # or if it is a whole factor, as in y ~ scale.
+    built_in = {"np", *patsy.builtins.__all__} - set(data.columns) - factors
+    needed = (_columns_named(factors) - built_in) | {groups}
+    used = _complete_rows(data, needed)
 
-def _values(found: patsy.FactorInfo, table: pd.DataFrame) -> np.ndarray:
-    """Return a factor's value in each row, before it is coded."""
-    values = found.factor.eval(found.state, table)
-    return np.asarray(values.data if hasattr(values, "contrast") else values)  # C() wraps them.
+    categorical = [code for code in factors if code.startswith("C(")]
+    label_columns = _columns_named(categorical) | {groups}
+    for name in used.columns.difference(real):
+        _require_known(used[name], real, labels=name in label_columns)
+    columns = {name: _for_patsy(used[name], labels=name in label_columns) for name in used}
+    table = pd.DataFrame(columns)
+
+    # A response of True and False counts as 1 and 0, where patsy would make it two categories.
+    true_or_false = set(table.select_dtypes(bool).columns)
+    for name in _columns_named([response]) & true_or_false:
+        table[name] = table[name].astype(float)
+    return table
 
 
 def _columns_named(factors: Iterable[str]) -> set[str]:
@@ -138,19 +116,25 @@ def _columns_named(factors: Iterable[str]) -> set[str]:
 
 def _complete_rows(data: pd.DataFrame, names: set[str]) -> pd.DataFrame:
     """Return the named columns, without the rows in which one is missing or blank."""
-    if unknown := sorted(names - {*data.columns}):
+    unknown = sorted(names - set(data.columns))
+    if unknown:
         raise ValueError(f"No column {unknown[0]!r}. The columns are {list(data.columns)}. {_HINT}")
     used = data.loc[:, data.columns.isin(names)]
     if used.columns.has_duplicates:
-        raise ValueError(f"Two columns are named {used.columns[used.columns.duplicated()][0]!r}.")
-    used = used[~(used.isna() | used.isin([""])).any(axis=1)].reset_index(drop=True)
+        repeated = used.columns[used.columns.duplicated()]
+        raise ValueError(f"Two columns are named {repeated[0]!r}.")
+    missing = used.isna() | used.isin([""])
+    used = used[~missing.any(axis=1)].reset_index(drop=True)
     if used.empty:
         raise ValueError(f"No row has a value in every one of {list(used.columns)}.")
     return used
 
 
 def _require_known(column: pd.Series, real: list[str], *, labels: bool) -> None:
-    """Ask about a code for "unknown", such as NA or -999, which would be fitted as a value."""
+    """Ask about a code for "unknown", such as NA or -999, which would be fitted as a value.
+
+    `labels` says that the column holds names of groups or categories, even if they are numbers.
+    """
     codes: list[int] | list[str]
     if pd.api.types.is_numeric_dtype(column) and not labels:
         codes = unknown_numbers(column.to_numpy(float))
@@ -163,19 +147,24 @@ def _require_known(column: pd.Series, real: list[str], *, labels: bool) -> None:
         )
 
 
-def _plain(column: pd.Series, *, labels: bool) -> pd.Series:
-    """Convert a complete column to a type that patsy reads; `labels` says that it holds those."""
+def _for_patsy(column: pd.Series, *, labels: bool) -> pd.Series:
+    """Convert a complete column to plain booleans, numbers or categories, which patsy reads.
+
+    `labels` says that the column holds names of groups or categories, even if they are numbers.
+    """
     if isinstance(column.dtype, pd.CategoricalDtype):
         return column.cat.remove_unused_categories()
     column = column.infer_objects()
-    if column.dtype.kind == "b":
+    if pd.api.types.is_bool_dtype(column):
         return column.astype(bool)
+    if labels and pd.api.types.is_integer_dtype(column):
+        return column.astype(int)  # As floats, two long identifiers could become the same.
     if pd.api.types.is_numeric_dtype(column):
-        # Whole numbers would overflow unnoticed in a term such as I(x ** 2).
-        return column.astype(int if labels and column.dtype.kind in "iu" else float)
+        return column.astype(float)  # Integers would overflow unnoticed in I(x ** 2).
+
     text = column.astype(str).astype("category")
-    numbers = pd.to_numeric(text.cat.categories, errors="coerce").notna()
-    if not labels and (column.dtype.kind in "mM" or numbers.sum() > max(2, len(numbers) / 2)):
+    holds_times = column.dtype.kind in "mM"  # NumPy's codes for durations and dates
+    if not labels and (holds_times or _mostly_numbers(text.cat.categories)):
         raise ValueError(
             f"{column.name!r} holds times, or numbers stored as text. Convert it to numbers, or "
             f"write C({column.name}) to treat each value as a category."
@@ -183,39 +172,7 @@ def _plain(column: pd.Series, *, labels: bool) -> pd.Series:
     return text
 
 
-def _redundant(design: pd.DataFrame) -> np.ndarray:
-    """Tell which columns are combinations of those before them."""
-    r = np.linalg.qr(design.to_numpy(), mode="r")
-    return np.abs(np.diag(r)) <= 1e-12 * np.linalg.norm(r, axis=0)[: len(r)]
-
-
-def _check_estimable(design: pd.DataFrame, table: pd.DataFrame, kind: str) -> None:
-    """Refuse a design with a redundant column, and name what the data lack."""
-    n, k = design.shape
-    if not 0 < k < n:
-        raise ValueError(f"Cannot fit {k} {kind} effects to {n} rows.")
-    redundant = _redundant(design)
-    if not redundant.any():
-        return
-    # Which column is redundant depends on the coding, so look for the cause in its term's cells.
-    info, first = design.design_info, redundant.argmax()
-    term = next(term for term, span in info.term_slices.items() if first < span.stop)
-    factors = [info.factor_infos[factor] for factor in term.factors]
-    levels = {f.factor.code: f.categories for f in factors if f.type == "categorical"}
-    values = {f.factor.code: _values(f, table) for f in factors}
-    for cell in product(*levels.values()) if levels else ():
-        rows = np.all([values[name] == at for name, at in zip(levels, cell, strict=True)], axis=0)
-        where = f"{' × '.join(levels)} = {' × '.join(map(str, cell))}"
-        flat = [
-            name for name in values if name not in levels and len({*values[name][rows].flat}) < 2
-        ]
-        if flat or not rows.any():
-            cause = f"{flat[0]!r} has one value" if rows.any() else "there is no complete row"
-            raise ValueError(
-                f"The {kind} effect {term.name()!r} cannot be estimated: {cause} where {where}. "
-                "Leave out that term, or merge or drop levels."
-            )
-    raise ValueError(
-        f"The {kind} effect {design.columns[first]!r} is constant or a combination of the other "
-        "terms, so it cannot be estimated."
-    )
+def _mostly_numbers(categories: pd.Index) -> bool:
+    """Tell whether the distinct texts of a column look like measurements."""
+    n_numbers = pd.to_numeric(categories, errors="coerce").notna().sum()
+    return n_numbers > MOST_NUMERIC_CATEGORIES and n_numbers > len(categories) / 2

@@ -1,120 +1,50 @@
-"""Fit a linear mixed model, and report it in the units of the data."""
+"""Fit a linear mixed model, and report it in the units of the data.
+
+There are n rows, p fixed effects, and k random effects for each group. As in Bates, Mächler, Bolker
+& Walker (2015), y is the response, X the fixed design and Z the random design. The random effects
+have the covariance σ² Λ Λ', where σ² is the residual variance. The code calls Λ `root`.
+"""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from scipy import linalg
 
-from pcutils.mixed.formulas import matrices
-from pcutils.mixed.inference import Estimates
+from pcutils.mixed.formulas import Matrices, matrices
+from pcutils.mixed.inference import Estimates, FTest
 from pcutils.mixed.likelihood import Array, Likelihood
+from pcutils.mixed.result import MixedModel
 from pcutils.mixed.robust import Sandwich
 from pcutils.trials.names import several
 
-# The smallest standard deviation of a random effect, as a multiple of the residual one.
-_SINGULAR_BELOW = 1e-4
-# The share of an estimate's variance that a singular fit may overlook, as lmerTest does.
-_WIDEN_ABOVE = 0.2
+#: Residuals with an SD of at most this share of the largest response are only rounding error.
+EXACT_FIT_BELOW = 1e-13
+#: A fit is singular if a random effect's SD is below this multiple of the residual SD. lme4's
+#: `isSingular` has the same tolerance.
+SINGULAR_BELOW = 1e-4
+#: A singular fit may overlook this share of an estimate's variance. lmerTest overlooks any share.
+WIDEN_ABOVE = 0.2
+#: A smaller share than this is numerical error: in a balanced design, the true share is zero.
+NEGLIGIBLE_SHARE = 1e-6
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class MixedModel:
-    """A linear mixed model, fitted.
+class Standardised(NamedTuple):
+    """A model's numbers, free of the data's units, with what it takes to restore those units.
 
-    Attributes
-    ----------
-    coefficients : pandas.DataFrame
-        The fixed effects, indexed by term: ``estimate`` and ``se`` (in units of the response per
-        unit of the term), ``t``, ``df``, the two-sided ``p``, and the 95% interval from ``low``
-        to ``high``.
-    anova : pandas.DataFrame
-        An F test of each term as a whole: ``F``, ``df1``, ``df2``, ``correction`` and ``p``. The
-        tests are of type III: a term is averaged over the levels of the factors that it interacts
-        with, and taken where the numbers that it interacts with are zero. A factor with random
-        slopes has a whole covariance estimated, which makes F too large in a small sample. So
-        ``p`` is that of ``correction * F`` on ``df1`` and ``correction * df2`` degrees of freedom,
-        which in a balanced design is Hotelling's exact test. It is empty if there are too few
-        groups to test so many levels. If the tests are ``robust``, ``correction`` is 1, and
-        ``df1`` and ``df2`` have Greenhouse and Geisser's correction.
-    log_likelihood : float
-        The maximum of the log-likelihood, in nats. It is never the restricted one, so it can be
-        compared between models with different fixed effects and the same ``re_formula``.
-    method : str
-        ``"reml"`` or ``"ml"``: how everything but the log-likelihood was estimated.
-    re_formula : str
-        The random effects that were fitted.
-    without_slope : list of str
-        Terms that vary within groups, but for which the data allowed no random slope by default.
-    robust : bool
-        Whether the standard errors and tests come from the differences between groups, by the
-        sandwich (cluster-robust) estimator, and not from the fitted variances. They do if a term
-        is ``without_slope``, unless ``df="residual"``, so that its effect may still differ
-        between groups. In a balanced design they are paired t tests and the repeated-measures
-        ANOVA of the cell means. A t test is empty if it rests on a level that only one group has,
-        or if the groups do not differ at all; an F test leaves such a level out.
-    singular : bool
-        Whether some combination of the random effects has no variance at the maximum. The fit is
-        valid, but the data do not support every random effect that was asked for.
-    widened : bool
-        Whether the standard errors allow for the estimates' dependence on the fitted variances,
-        which lmerTest's leave out. Under REML they do if groups have one row for each level and
-        some rows are missing, or if the fit is singular and the allowance adds over a fifth to
-        the variance of some combination of the fixed effects.
-    random_effects : pandas.DataFrame
-        Each group's predicted departure from the fixed effects (its BLUP), one row per group.
-    covariance : pandas.DataFrame
-        The fitted covariance of the random effects.
-    residual_sd : float
-        The residual standard deviation, in units of the response. If each group has only one row
-        for each level of its random effects, the residuals can't be told from them. It is then
-        NaN, and ``covariance`` and ``random_effects`` include the residuals.
-    n_rows, n_dropped, n_groups : int
-        Rows used, rows dropped for a missing value, and groups.
+    The model is the same in any linear coordinates. In these, one set of starting points and
+    tolerances suits all data.
     """
 
-    coefficients: pd.DataFrame
-    anova: pd.DataFrame
-    log_likelihood: float
-    method: str
-    re_formula: str
-    without_slope: list[str]
-    robust: bool
-    singular: bool
-    widened: bool
-    random_effects: pd.DataFrame
-    covariance: pd.DataFrame
-    residual_sd: float
-    n_rows: int
-    n_dropped: int
-    n_groups: int
-
-    def __repr__(self) -> str:
-        lines = [
-            f"Mixed model of {self.n_rows} rows in {self.n_groups} groups "
-            f"({self.n_dropped} rows dropped), by {self.method.upper()}; "
-            f"maximum log-likelihood {self.log_likelihood:.3f}",
-            f"Random effects: {self.re_formula}{' (singular)' if self.singular else ''}",
-        ]
-        without_slope = ", ".join(self.without_slope)
-        if self.robust:
-            lines.append(f"Tests are cluster-robust, as there is no slope for: {without_slope}")
-        elif without_slope:
-            lines.append(f"Tested as if the same in every group: {without_slope}")
-        if self.widened:
-            lines.append("Standard errors are widened for the uncertainty of the variances.")
-        if np.isnan(self.residual_sd):
-            lines.append("With one row for each level, the random effects include the residuals.")
-        empty_t_test = self.coefficients["p"].isna().any()
-        empty_f_test = self.anova["p"].isna().any()
-        if self.robust and (empty_t_test or empty_f_test):
-            lines.append("A test is empty where it rests on one group, or no two groups differ.")
-        elif empty_f_test:
-            lines.append("An F test is empty where there are too few groups for so many levels.")
-        tables = [self.coefficients, *([self.anova] if (self.anova["df1"] > 1).any() else [])]
-        return "\n".join(lines + [t.to_string(float_format="{:.4g}".format) for t in tables])
+    y: Array  # the residuals of ordinary least squares, scaled to an SD of 1, (n,)
+    x: Array  # orthogonal columns of mean square 1, (n, p)
+    z: Array  # likewise, (n, k)
+    least_squares: Array  # the coefficients of x that were taken out of y, (p,)
+    y_unit: float  # what 1 in y is, in units of the response
+    to_fixed: Array  # turns coefficients of x into fixed effects in the data's units, (p, p)
+    to_random: Array  # turns coefficients of z into random effects in the data's units, (k, k)
 
 
 def mixed_model(
@@ -182,90 +112,164 @@ def mixed_model(
         raise ValueError(f"df must be 'satterthwaite' or 'residual', not {df!r}.")
     if method not in ("reml", "ml"):
         raise ValueError(f"method must be 'reml' or 'ml', not {method!r}.")
-    response, labels, fixed, centred, random, without_slope = matrices(
-        formula, re_formula, data, groups, several(real)
-    )
-    codes, names = pd.factorize(labels, sort=True)
-    n, p = fixed.shape
-    if len(names) < 2:
-        raise ValueError(f"A mixed model needs at least two groups; {groups!r} has one.")
-    if len(names) == n:
-        raise ValueError(f"Every value of {groups!r} has one row: use an ordinary regression.")
+    design = matrices(formula, re_formula, data, groups, several(real))
+    codes, group_names = _number_groups(design.groups, groups)
+    standard = _standardise(design, formula)
+    n, p = design.fixed.shape
 
-    # The model is the same in any linear coordinates, so search in ones free of the data's units.
-    x, from_x = _whiten(fixed)
-    z, from_z = _whiten(random)
-    least_squares = x.T @ response.to_numpy() / n
-    y = response.to_numpy() - x @ least_squares
-    spread = y.std()
-    if spread <= 1e-13 * np.abs(response).max():
-        raise ValueError(f"The fixed effects in {formula!r} fit the response exactly.")
-    y = y / spread
-
+    # Fit. The log-likelihood that is reported is never the restricted one, so ML always runs.
     rng = np.random.default_rng(seed)
-    likelihood = Likelihood(y, x, z, codes, reml=False)
+    likelihood = Likelihood(standard.y, standard.x, standard.z, codes, reml=False)
     root = likelihood.maximise(rng, thorough=method == "ml")
-    deviance = likelihood.at(root).deviance + n * np.log(2 * np.pi * np.e * spread**2)
+    log_likelihood = _log_likelihood(likelihood.at(root).deviance, standard)
     if method == "reml":
-        likelihood = Likelihood(y, x, z, codes, reml=True)
+        likelihood = Likelihood(standard.y, standard.x, standard.z, codes, reml=True)
         root = likelihood.maximise(rng, thorough=False)
     best = likelihood.at(root)
 
-    # With one row for each level, only the sum of a random effect and its residual can be known.
-    relative, levels = root @ root.T, z[~random.duplicated()]
-    saturated = len(levels) == len(root) and not random.assign(_=codes).duplicated().any()
+    # Find the covariance of the random effects, relative to σ².
+    relative = root @ root.T
+    saturated = _is_saturated(design.random, codes)
     if saturated:
+        # Only the sum of a random effect and its residual can be known, so report that sum. With
+        # a row of Z for each level, the residuals are like random effects of covariance (Z'Z)⁻¹.
+        levels = standard.z[~design.random.duplicated()]
         relative = relative + np.linalg.inv(levels.T @ levels)
-    singular = bool(np.linalg.eigvalsh(relative).min() < _SINGULAR_BELOW**2)
+    singular = bool(np.linalg.eigvalsh(relative).min() < SINGULAR_BELOW**2)
 
-    inflation, errors, widened = np.zeros((p, p)), None, False
-    robust = bool(without_slope) and df == "satterthwaite"
-    if df == "satterthwaite" and not robust:
-        shifts, errors = likelihood.errors(root)
-        allowance = 2 * shifts.T @ shifts  # Kenward and Roger's; zero in a balanced design.
-        share = linalg.eigvalsh(allowance, best.covariance).max()
-        needed = share > 1e-6 if saturated else singular and share > _WIDEN_ABOVE
-        widened = method == "reml" and bool(needed)
-        inflation = widened * allowance
-    beta = least_squares / spread + best.beta
+    # Choose how to test the fixed effects.
+    beta = standard.least_squares + best.beta
     estimates: Estimates | Sandwich
-    if robust:
+    if df == "residual":
+        estimates = Estimates(beta, best.covariance, n - p)
+    elif design.without_slope:
         # The fitted variances say nothing of how a term without a slope differs between groups.
-        estimates = Sandwich(beta, y - x @ best.beta, x, z @ root, codes)
+        residuals = standard.y - standard.x @ best.beta
+        estimates = Sandwich(beta, residuals, standard.x, standard.z @ root, codes)
     else:
-        estimates = Estimates(beta, best.covariance, inflation, errors, n - p)
-    averages = np.linalg.inv(x.T @ centred.to_numpy() / n)
-    terms = centred.design_info.term_slices.items()
-    from_z = spread * from_z
-    hypotheses = {term.name(): averages[span] for term, span in terms if term.factors}
-    effects = random.columns
-    group_names = pd.Index(list(names), name=groups)
-    random_effects = pd.DataFrame(best.scores @ relative @ from_z.T, group_names, effects)
-    covariance = pd.DataFrame(best.variance * from_z @ relative @ from_z.T, effects, effects)
-    coefficients = estimates.t_tests(spread * from_x, fixed.columns.rename("term"))
-    random_terms = " + ".join(random.design_info.term_names).replace("Intercept", "1")
-    residual_sd = np.nan if saturated else float(spread * np.sqrt(best.variance))
+        sensitivity = likelihood.sensitivity(root)
+        inflation: Array | float = 0.0
+        if method == "reml":
+            inflation = _inflation(sensitivity.beta, best.covariance, saturated, singular)
+        estimates = Estimates(beta, best.covariance, n - p, sensitivity.covariance, inflation)
+
+    # Go back to the data's units. A group's predicted effects (its BLUP) are Λ Λ' Z'V⁻¹(y - Xβ).
+    effect_names = design.random.columns
+    random_effects = best.scores @ relative @ standard.to_random.T
+    covariance = best.variance * standard.to_random @ relative @ standard.to_random.T
+    residual_sd = float(standard.y_unit * np.sqrt(best.variance))
+    random_terms = " + ".join(design.random.design_info.term_names)
     return MixedModel(
-        coefficients=coefficients,
-        anova=estimates.f_tests(hypotheses),
-        log_likelihood=float(-deviance / 2),
+        coefficients=estimates.t_tests(standard.to_fixed, design.fixed.columns.rename("term")),
+        anova=_anova(estimates, design.centred, standard.x),
+        log_likelihood=log_likelihood,
         method=method,
-        re_formula=random_terms,
-        without_slope=without_slope,
-        robust=robust,
+        re_formula=random_terms.replace("Intercept", "1"),
+        without_slope=design.without_slope,
+        robust=isinstance(estimates, Sandwich),
         singular=singular,
-        widened=widened,
-        random_effects=random_effects,
-        covariance=covariance,
-        residual_sd=residual_sd,
+        widened=isinstance(estimates, Estimates) and estimates.widened,
+        random_effects=pd.DataFrame(random_effects, group_names, effect_names),
+        covariance=pd.DataFrame(covariance, effect_names, effect_names),
+        residual_sd=np.nan if saturated else residual_sd,
         n_rows=n,
         n_dropped=len(data) - n,
-        n_groups=len(names),
+        n_groups=len(group_names),
     )
 
 
-def _whiten(design: pd.DataFrame) -> tuple[Array, Array]:
-    """Return orthogonal columns of mean square 1, and the map from their coefficients back."""
-    n, k = design.shape
+def _number_groups(labels: pd.Series, column: str) -> tuple[NDArray[np.intp], pd.Index]:
+    """Return the number of each row's group, from 0, and the groups' names in that order."""
+    codes, names = pd.factorize(labels, sort=True)
+    if len(names) < 2:
+        raise ValueError(f"A mixed model needs at least two groups; {column!r} has one.")
+    if len(names) == len(labels):
+        raise ValueError(f"Every value of {column!r} has one row: use an ordinary regression.")
+    return codes, pd.Index(list(names), name=column)  # The list makes categories plain labels.
+
+
+def _standardise(design: Matrices, formula: str) -> Standardised:
+    """Free the response and both designs of their units. `formula` is for the error message."""
+    x, from_x = _orthogonalise(design.fixed)
+    z, from_z = _orthogonalise(design.random)
+    response = design.response.to_numpy()
+    least_squares = x.T @ response / len(x)  # since x'x = n I
+    residuals = response - x @ least_squares
+    y_unit = residuals.std()
+    if y_unit <= EXACT_FIT_BELOW * np.abs(response).max():
+        raise ValueError(f"The fixed effects in {formula!r} fit the response exactly.")
+    return Standardised(
+        y=residuals / y_unit,
+        x=x,
+        z=z,
+        least_squares=least_squares / y_unit,
+        y_unit=y_unit,
+        to_fixed=y_unit * from_x,
+        to_random=y_unit * from_z,
+    )
+
+
+def _orthogonalise(design: pd.DataFrame) -> tuple[Array, Array]:
+    """Return orthogonal columns of mean square 1 that span the design, by a QR decomposition.
+
+    Also return the matrix that turns their coefficients into those of the design's own columns.
+    """
+    n_rows, n_columns = design.shape
     q, r = np.linalg.qr(design.to_numpy())
-    return q * np.sqrt(n), linalg.solve_triangular(r, np.eye(k)) * np.sqrt(n)
+    r_inverse = linalg.solve_triangular(r, np.eye(n_columns))
+    return q * np.sqrt(n_rows), r_inverse * np.sqrt(n_rows)
+
+
+def _log_likelihood(deviance: float, standard: Standardised) -> float:
+    """Turn the ML deviance of the standardised y into the response's log-likelihood, in nats."""
+    # `Likelihood` leaves out n (1 + log 2π), and the change of unit adds n log(unit²).
+    constant_per_row = np.log(2 * np.pi * np.e * standard.y_unit**2)
+    full_deviance = deviance + len(standard.y) * constant_per_row
+    return float(-full_deviance / 2)
+
+
+def _is_saturated(random: pd.DataFrame, codes: NDArray[np.intp]) -> bool:
+    """Tell whether there is a random effect for each level, and no group has a level twice.
+
+    A level is a distinct row of the random design.
+    """
+    n_levels = np.count_nonzero(~random.duplicated())
+    if n_levels != random.shape[1]:
+        return False
+    level_and_group = random.assign(_=codes)  # under a name unlike a term's
+    return not level_and_group.duplicated().any()
+
+
+def _inflation(
+    beta_errors: Array, covariance: Array, saturated: bool, singular: bool
+) -> Array | float:
+    """Return what to add to the `covariance` (p, p) of the fixed effects: usually 0.
+
+    Errors in the fitted variances move the fixed effects, by `beta_errors` (sources, p). Kenward &
+    Roger (1997) add the variance of those moves twice: once for the moves themselves, and once
+    because the fitted covariance is too small by about as much. lmerTest adds nothing by default.
+    We follow it, except in the two kinds of fit where that makes the standard errors too small.
+    """
+    allowance = 2 * beta_errors.T @ beta_errors
+    # The most that this adds to the variance of any combination of the fixed effects, as a share.
+    share = linalg.eigvalsh(allowance, covariance).max()
+    if saturated and share > NEGLIGIBLE_SHARE:
+        return allowance
+    if singular and share > WIDEN_ABOVE:
+        return allowance
+    return 0.0
+
+
+def _anova(estimates: Estimates | Sandwich, centred: pd.DataFrame, x: Array) -> pd.DataFrame:
+    """Test each term but the intercept, by a type III F test.
+
+    That tests whether the term's coefficients are all zero in the `centred` design (n, p). The
+    estimates are coefficients of the standardised design `x`, which spans the same columns.
+    """
+    from_centred = x.T @ centred.to_numpy() / len(x)  # centred = x @ from_centred
+    to_centred = np.linalg.inv(from_centred)
+    tests = {}
+    for term, span in centred.design_info.term_slices.items():
+        if term.factors:
+            tests[term.name()] = estimates.f_test(to_centred[span])
+    return pd.DataFrame(list(tests.values()), pd.Index(tests, name="term"), list(FTest._fields))

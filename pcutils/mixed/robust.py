@@ -20,10 +20,11 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import linalg, stats
 
+from pcutils.mixed.inference import FTest
 from pcutils.mixed.likelihood import Array
 from pcutils.stats import t_table
 
-# A share of a whole that is smaller than this is rounding error.
+#: A share of a whole that is smaller than this is rounding error.
 _NEGLIGIBLE = 1e-8
 
 
@@ -35,15 +36,15 @@ class Sandwich:
 
     Parameters
     ----------
-    beta : ndarray
+    beta : ndarray, shape (p,)
         The fitted fixed effects.
-    residuals : ndarray
+    residuals : ndarray, shape (rows,)
         The response minus the fixed effects' prediction.
-    x : ndarray
+    x : ndarray, shape (rows, p)
         The fixed design, with orthogonal columns of equal length.
-    loadings : ndarray
-        Z L, where the model gives a group's rows the covariance V = I + Z L L' Z'.
-    codes : ndarray
+    loadings : ndarray, shape (rows, random effects)
+        Z Λ, where the model gives a group's rows the covariance σ² V, with V = I + Z Λ Λ' Z'.
+    codes : ndarray, shape (rows,)
         The number of each row's group, from 0.
     """
 
@@ -58,27 +59,27 @@ class Sandwich:
         self.to_basis = np.linalg.inv(triangle)
         self.residual_variance = np.mean(errors**2)
 
-        # H: each group's share of the information. The shares add up to the identity.
+        # H: each group's share of the information, (groups, p, p). They add up to the identity.
         information = np.array([basis[rows].T @ basis[rows] for rows in members])
         scores = np.array([errors[rows] @ basis[rows] for rows in members])
         leverages, directions = np.linalg.eigh(information)
 
         # What one group alone determines, such as a level that no other has, leaves no residual.
         alone = leverages > 1 - _NEGLIGIBLE
-        self.unreplicated = directions.mT[alone]
+        self.unreplicated = directions.mT[alone]  # (such directions, p)
 
         # A group draws the fit towards itself, which shrinks its score. A = (I - H)^-½ undoes that.
         stretch = np.zeros_like(leverages)
         stretch[~alone] = 1 / np.sqrt(1 - leverages[~alone])
         adjustment = (directions * stretch[:, None, :]) @ directions.mT
-        self.influences = np.einsum("gij,gj->gi", adjustment, scores)
+        self.influences = np.einsum("gij,gj->gi", adjustment, scores)  # (groups, p)
 
         # Under the model, an influence has the covariance H, and two have -(A H)(A H)'.
         self.information = information
         self.couplings = adjustment @ information
 
     def t_tests(self, contrasts: Array, index: pd.Index) -> pd.DataFrame:
-        """Test each row's combination of the fixed effects."""
+        """Test against zero each row of `contrasts` (tests, p), which weighs the fixed effects."""
         se = np.full(len(contrasts), np.nan)
         df = np.full(len(contrasts), np.nan)
         for i, contrast in enumerate(contrasts):
@@ -89,17 +90,14 @@ class Sandwich:
             df[i] = self._freedom(weights)
         return t_table(contrasts @ self.beta, se, df, index)
 
-    def f_tests(self, hypotheses: dict[str, Array]) -> pd.DataFrame:
-        """Test, for each hypothesis, that all its combinations of the fixed effects are zero."""
-        rows = [self._f_test(contrasts) for contrasts in hypotheses.values()]
-        columns = ["F", "df1", "df2", "correction", "p"]
-        return pd.DataFrame(rows, pd.Index(hypotheses, name="term"), columns)
+    def f_test(self, contrasts: Array) -> FTest:
+        """Test that all rows of `contrasts` (q, p) are zero.
 
-    def _f_test(self, contrasts: Array) -> tuple[float, ...]:
-        """Return one row of the table of F tests, with the ANOVA-type statistic."""
+        This is the ANOVA-type statistic (Brunner, Dette & Munk, 1997).
+        """
         contrasts = self._replicated(contrasts)
         if len(contrasts) == 0:
-            return (np.nan,) * 5
+            return FTest(F=np.nan, df1=np.nan, df2=np.nan, correction=np.nan, p=np.nan)
         weights = contrasts @ self.to_basis
         covariance = self._covariance(weights)
 
@@ -111,22 +109,28 @@ class Sandwich:
         df1 = covariance.trace() ** 2 / np.sum(covariance**2)
         df2 = df1 * self._freedom(weights)
         correction = 1.0  # The degrees of freedom are already corrected.
-        return f, df1, df2, correction, stats.f.sf(f, df1, df2)
+        return FTest(f, df1, df2, correction, stats.f.sf(f, df1, df2))
 
     def _replicated(self, contrasts: Array) -> Array:
         """Return the combinations of ``contrasts`` that do not rest on a single group.
 
         They are orthonormal, so a sum of their squares does not depend on how levels were coded.
         """
-        weights, _ = np.linalg.qr((contrasts @ self.to_basis).T)
+        weights, _ = np.linalg.qr((contrasts @ self.to_basis).T)  # (p, q)
+        # The SVD sorts the combinations by their overlap with what one group alone determines.
         _, overlaps, combinations = np.linalg.svd(self.unreplicated @ weights)
         n_lost = np.count_nonzero(overlaps**2 > _NEGLIGIBLE)
         kept = weights @ combinations[n_lost:].T
-        orthonormal, _ = np.linalg.qr(linalg.solve_triangular(self.to_basis, kept, trans="T"))
+        # Go back from the regression's coordinates to weights on the fixed effects.
+        kept_contrasts = linalg.solve_triangular(self.to_basis, kept, trans="T")
+        orthonormal, _ = np.linalg.qr(kept_contrasts)
         return orthonormal.T
 
     def _covariance(self, weights: Array) -> Array:
-        """Return the sandwich covariance of some combinations, or NaN if no group differs."""
+        """Return the sandwich covariance of some combinations, or NaN if no group differs.
+
+        `weights` (q, p) are contrasts in the regression's coordinates: ``contrasts @ to_basis``.
+        """
         influences = self.influences @ weights.T
         covariance = influences.T @ influences
         # Where everyone is at ceiling, a test would divide one rounding error by another.
