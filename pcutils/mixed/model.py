@@ -236,7 +236,7 @@ def _is_saturated(random: pd.DataFrame, codes: NDArray[np.intp]) -> bool:
     n_levels = np.count_nonzero(~random.duplicated())
     if n_levels != random.shape[1]:
         return False
-    level_and_group = random.assign(_=codes)  # under a name unlike a term's
+    level_and_group = pd.DataFrame(np.column_stack([random, codes]))
     return not level_and_group.duplicated().any()
 
 

@@ -345,6 +345,12 @@ def test_with_one_row_for_each_level_the_residuals_join_the_random_effects():
     np.testing.assert_allclose(fit.random_effects, own - own.mean(), atol=1e-8)
 
 
+def test_one_row_for_each_level_is_noticed_whatever_the_predictor_is_called():
+    data = factorial(repeats=1).query("load != 'c'")
+    fit = mixed_model("y ~ _", data.assign(_=1.0 * (data.load == "b")), "who")
+    assert np.isnan(fit.residual_sd)
+
+
 def test_missing_rows_widen_the_errors_only_where_they_matter():
     data = factorial(repeats=1, groups=10).drop([2, 5, 8])  # Three people lack the last load.
     wider, plain = (
