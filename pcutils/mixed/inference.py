@@ -60,7 +60,7 @@ class Estimates:
         q = len(contrasts)
         estimates = contrasts @ self.beta
         covariance = contrasts @ (self.covariance + self.inflation) @ contrasts.T
-        f = estimates @ np.linalg.solve(covariance, estimates) / q
+        f = float(estimates @ np.linalg.solve(covariance, estimates)) / q
         df, correction = self._freedom(contrasts)
         p_value = stats.f.sf(correction * f, q, correction * df)
         return FTest(f, q, df, correction, p_value)

@@ -286,7 +286,7 @@ def _triangle_of_each_group(rows: Array, codes: NDArray[np.intp]) -> Array:
     return triangles
 
 
-def _solve_lower(lower: Array, right: Array) -> Array:
+def _solve_lower(lower: NDArray[np.floating], right: Array) -> Array:
     """Return lower⁻¹ right, for lower triangles (groups, k, k) and matrices (groups, k, columns).
 
     This is forward substitution for all groups at once, where SciPy would loop over the groups.
@@ -299,6 +299,6 @@ def _solve_lower(lower: Array, right: Array) -> Array:
     return solution
 
 
-def _log_determinant(factor: Array) -> float:
+def _log_determinant(factor: NDArray[np.floating]) -> float:
     """Return log |C C'| for a Cholesky factor C, or its sum over a stack of them."""
     return 2 * np.log(factor.diagonal(axis1=-2, axis2=-1)).sum()

@@ -82,7 +82,7 @@ def best_sets(
     search = np.full(len(betas), "exact", dtype=object)
     if comb(n_actions, size) > max_sets:
         search[crowded] = "greedy"
-        for i in crowded:
+        for i in crowded.tolist():
             best.put([i], _grow_greedily(size, q, betas[i], p))
     elif crowded.size:
         every_set = combinations(range(n_actions), size)
