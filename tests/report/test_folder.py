@@ -1,6 +1,7 @@
 import base64
 import itertools
 import os
+import shutil
 import tempfile
 from pathlib import Path
 
@@ -168,6 +169,13 @@ def test_no_file_is_moved_out_of_a_private_folder(tmp_path, monkeypatch, run_cel
     assert not list((tmp_path / "temporary").iterdir())
 
 
+def test_only_the_kernel_is_told_to_be_quiet(monkeypatch, run_cell):
+    monkeypatch.delenv("PCUTILS_QUIET", raising=False)
+    (notebook,) = run_cell("import os; print(os.environ['PCUTILS_QUIET'])")
+    assert nbformat.read(notebook, 4).cells[0].outputs[0].text == "1\n"
+    assert "PCUTILS_QUIET" not in os.environ
+
+
 def test_a_folder_that_cannot_be_removed_does_not_fail_the_run(tmp_path, monkeypatch, run_cell):
     def refuse(path, **_):
         raise PermissionError("The process cannot access the file: another process is using it")
@@ -183,7 +191,7 @@ def test_a_kernel_interrupted_as_it_starts_ends_before_its_folder_is_removed(
 ):
     kernels = []
     running = []
-    rmtree = run.shutil.rmtree
+    rmtree = shutil.rmtree
 
     def interrupt(client):
         kernels.append(client.km.provisioner.process)
@@ -194,7 +202,7 @@ def test_a_kernel_interrupted_as_it_starts_ends_before_its_folder_is_removed(
         rmtree(folder, **settings)
 
     monkeypatch.setattr(nbclient.NotebookClient, "start_new_kernel_client", interrupt)
-    monkeypatch.setattr(run.shutil, "rmtree", note_running)
+    monkeypatch.setattr(shutil, "rmtree", note_running)
     with pytest.raises(KeyboardInterrupt):
         run_cell("pass")
     assert running == [False]
