@@ -133,7 +133,7 @@ def options_for(tmp_path, table, options):
     words = ["report", str(tmp_path / "trials.csv"), *shlex.split(options), "--out", "unused"]
     parsed = vars(cli._parser().parse_args(words))
     del parsed["out"]
-    return cli._checked(parsed)
+    return inputs.notebook_options(parsed)
 
 
 @pytest.fixture
