@@ -27,9 +27,11 @@ def tied(text: str, holds: Any) -> str:
 
 
 def _all(holds: Any) -> bool:
+    """Say whether every condition is true. A number, or an empty array, is refused as a mistake."""
     if isinstance(holds, list | tuple):
         return all(map(_all, holds))
-    if (conditions := np.asarray(holds)).dtype != bool or not conditions.size:
+    conditions = np.asarray(holds)
+    if conditions.dtype != bool or not conditions.size:
         raise TypeError(f"holds must be true or false, not {holds!r}.")
     return bool(conditions.all())
 
@@ -53,17 +55,20 @@ def figure(fig: Figure, caption: str, alt: str, holds: Any = True) -> None:
     holds
         What the caption and the description assert, as for `tied`.
     """
-    drawn, small = io.BytesIO(), io.BytesIO()
-    fig.savefig(drawn, format="png", dpi=DPI, facecolor="white", bbox_inches="tight")
+    png = io.BytesIO()
+    fig.savefig(png, format="png", dpi=DPI, facecolor="white", bbox_inches="tight")
     vector = _packed_svg(fig)
     plt.close(fig)
+
     # 256 colours look the same and make the notebooks a third of the size.
-    image = Image.open(drawn).convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE)
-    image.save(small, format="png", optimize=True)
+    image = Image.open(png).convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE)
+    small_png = io.BytesIO()
+    image.save(small_png, format="png", optimize=True)
+
     alt = tied(" ".join(alt.split()), holds)
     size = {"width": round(image.width * PIXELS_PER_INCH / DPI)}
     display(
-        {"image/png": base64.b64encode(small.getvalue()).decode(), "text/plain": alt},
+        {"image/png": base64.b64encode(small_png.getvalue()).decode(), "text/plain": alt},
         metadata={"image/png": size, "alt": alt, "svgz": vector},
         raw=True,
     )
@@ -78,18 +83,43 @@ def _packed_svg(fig: Figure) -> str:
     drawn = io.StringIO()
     fig.set_layout_engine("none")  # Keep the PNG's layout: saving turns the default engine back on.
     with plt.rc_context({"svg.hashsalt": "book", "svg.fonttype": "path"}):
-        options: dict[str, Any] = {"facecolor": "white", "bbox_inches": "tight"}
-        fig.savefig(drawn, format="svg", dpi=2 * DPI, metadata={"Date": None}, **options)
-    # Coordinates are in points, so two decimals are plenty.
-    svg = re.sub(
-        r' [dxy]="[^"]*"', lambda found: re.sub(r"(\.\d\d)\d+", r"\1", found[0]), drawn.getvalue()
-    )
-    # Each error bar is a path of its own. Joined, thousands of them are light enough for a phone.
-    alike = (
-        r'<path d="[^"]*"( clip-path="[^"]*" style="fill: none;[^"]*"/>)(?:\s*<path d="[^"]*"\1)+'
-    )
-    svg = re.sub(alike, lambda run: re.sub(rf'"{re.escape(run[1])}\s*<path d="', "", run[0]), svg)
-    return base64.b64encode(gzip.compress(svg.encode(), mtime=0)).decode()
+        fig.savefig(
+            drawn,
+            format="svg",
+            dpi=2 * DPI,
+            metadata={"Date": None},
+            facecolor="white",
+            bbox_inches="tight",
+        )
+    svg = _round_coordinates(drawn.getvalue())
+    svg = _join_lines(svg)
+    packed = gzip.compress(svg.encode(), mtime=0)
+    return base64.b64encode(packed).decode()
+
+
+def _round_coordinates(svg: str) -> str:
+    """Cut the attributes d, x and y to two decimals, which is plenty since they are in points."""
+
+    def cut(attribute: re.Match[str]) -> str:
+        return re.sub(r"(\.\d\d)\d+", r"\1", attribute[0])
+
+    return re.sub(r' [dxy]="[^"]*"', cut, svg)
+
+
+def _join_lines(svg: str) -> str:
+    """Join consecutive unfilled paths that have the same style into one path.
+
+    Each error bar is a path of its own. Joined, thousands of them are light enough for a phone.
+    """
+    start = r'<path d="[^"]*"'
+    ending = r' clip-path="[^"]*" style="fill: none;[^"]*"/>'
+    paths_with_one_ending = rf"{start}({ending})(?:\s*{start}\1)+"
+
+    def join(paths: re.Match[str]) -> str:
+        seam = rf'"{re.escape(paths[1])}\s*<path d="'  # from one path's points to the next's
+        return re.sub(seam, "", paths[0])
+
+    return re.sub(paths_with_one_ending, join, svg)
 
 
 def table(frame: pd.DataFrame | pd.Series, digits: int = 3) -> None:
@@ -101,15 +131,21 @@ def table(frame: pd.DataFrame | pd.Series, digits: int = 3) -> None:
 
 def markdown_table(frame: pd.DataFrame, digits: int = 3) -> str:
     """Write a table as Markdown, with `digits` decimals."""
-    if any(frame.index.names) or frame.index.inferred_type == "string":
+    index_has_labels = any(frame.index.names) or frame.index.inferred_type == "string"
+    if index_has_labels:
         frame = frame.reset_index(names=[name or "" for name in frame.index.names])
 
-    def cell(value: Any) -> str:
-        if pd.isna(value):
-            return ""
-        text = f"{value:z.{digits}f}" if isinstance(value, float) else str(value)
-        return re.sub(r"([|*<])", r"\\\1", text)
+    header = [_markdown_cell(name, digits) for name in frame.columns]
+    alignment = ["--:" if pd.api.types.is_numeric_dtype(kind) else ":--" for kind in frame.dtypes]
+    rows = [header, alignment]
+    for values in frame.itertuples(index=False):
+        rows.append([_markdown_cell(value, digits) for value in values])
+    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
-    rules = ["--:" if pd.api.types.is_numeric_dtype(kind) else ":--" for kind in frame.dtypes]
-    body = [map(cell, row) for row in frame.itertuples(index=False)]
-    return "\n".join(f"| {' | '.join(row)} |" for row in [map(cell, frame.columns), rules, *body])
+
+def _markdown_cell(value: Any, digits: int) -> str:
+    """Write one value, with a backslash before each character that Markdown would interpret."""
+    if pd.isna(value):
+        return ""
+    text = f"{value:z.{digits}f}" if isinstance(value, float) else str(value)
+    return re.sub(r"([|*<])", r"\\\1", text)

@@ -23,7 +23,8 @@ COLOURS = {
 
 def shades(count: int) -> list[str]:
     """Give `count` colours, dark to light, for an ordered quantity such as beta or set size."""
-    return [to_hex(colour) for colour in plt.get_cmap("cividis")(np.linspace(0, 0.8, count))]
+    positions = np.linspace(0, 0.8, count)  # The lightest end is hard to see on white.
+    return [to_hex(colour) for colour in plt.get_cmap("cividis")(positions)]
 
 
 def setup() -> None:
