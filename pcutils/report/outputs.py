@@ -182,11 +182,10 @@ def _move(source: Path, target: Path, undo: contextlib.ExitStack) -> None:
 
 
 def vector(fig: Any, kind: str) -> bytes:
-    """Give a figure as ``"svg"`` or ``"pdf"``, with no date in it."""
-    undated = {"Date" if kind == "svg" else "CreationDate": None}
-    fig.savefig(
-        content := io.BytesIO(), format=kind, dpi=300, metadata={"Creator": _MAKER, **undated}
-    )
+    """Give a figure as ``"svg"`` or ``"pdf"``, with no date in it, so that reruns are identical."""
+    date_field = "Date" if kind == "svg" else "CreationDate"
+    content = io.BytesIO()
+    fig.savefig(content, format=kind, dpi=300, metadata={"Creator": _MAKER, date_field: None})
     return content.getvalue()
 
 
@@ -201,5 +200,9 @@ def inert_csv(frame: pd.DataFrame) -> bytes:
 
 
 def _inert(label: Any) -> Any:
-    formula = isinstance(label, str) and re.match(r"\s*[=+\-@]", label)
-    return f"'{label}" if formula and not re.fullmatch(r"-\d+(\.\d+)?", label) else label
+    """Put an apostrophe before a label that a spreadsheet would take for a formula."""
+    if not isinstance(label, str):
+        return label
+    starts_as_formula = re.match(r"\s*[=+\-@]", label)
+    is_negative_number = re.fullmatch(r"-\d+(\.\d+)?", label)
+    return f"'{label}" if starts_as_formula and not is_negative_number else label
