@@ -1,6 +1,6 @@
 """Put the data beside a fitted model's own simulations."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -11,26 +11,26 @@ from matplotlib.figure import Figure
 from tqdm import tqdm
 
 from pcutils.checks import figures
-from pcutils.checks.own_measures import Measure, OwnMeasures, Played, check_measures
+from pcutils.checks.built_in_measures import BUILT_IN_MEASURES, BuiltInMeasures
+from pcutils.checks.experiments import Played, observed_outcomes, simulated_outcomes
+from pcutils.checks.own_measures import Measure, OwnMeasures, check_measures
 from pcutils.checks.replay import Replay, own_fits, parameter_tables, read
-from pcutils.complexity import from_counts
-from pcutils.models.likelihood import Likelihood
 from pcutils.models.model import Model
-from pcutils.models.parameters import check_values, values_for
 from pcutils.models.resolving import resolve_all
 from pcutils.models.splits import split_as_fitted
 from pcutils.plotting.labels import levels
 from pcutils.theory.arguments import check_count
 from pcutils.trials.checked import RewardRange, Trials
-from pcutils.trials.labels import Codes, Floats, combine, subdivide
+from pcutils.trials.labels import Codes, Floats, subdivide
 from pcutils.trials.names import find_columns, listing
 from pcutils.trials.reader import Columns
 from pcutils.trials.runs import with_conditions
 
+#: Each condition has a panel of the figure. The limit also catches a column named by mistake.
 MAX_CONDITIONS = 24
 #: A measure that is constant may differ from its own simulations by this much.
 ROUNDING = 1e-9
-BUILT_IN_MEASURES = ("reward", "complexity", "action_bias", "repetition", "rt")
+#: The columns of the results. The conditions' labels go after the first.
 _COLUMNS = ["model", "measure", "trial", "data", "simulated", "low", "high", "outside"]
 
 
@@ -126,63 +126,54 @@ def check_fit(
     True
     """
     check_count(n_simulations, "n_simulations")
-    check_measures(measures or {}, BUILT_IN_MEASURES)
+    measures = measures or {}
+    check_measures(measures, BUILT_IN_MEASURES)
     checked = read(trials, fits, reading | {"reward_range": reward_range})
-    if conditions is not None:  # Here even the state may be one.
+    if conditions is not None:  # These are set after reading, so that even the state may be one.
         checked = with_conditions(checked, find_columns(checked.table, conditions))
     models = resolve_all(model, checked.rt is not None)
-    cell, labels = _conditions(checked)
+    cell, cell_labels = _cells(checked)
     if fits is None:
-        settings = {"seed": seed, "n_jobs": n_jobs, "progress": progress}
-        fits = own_fits(checked, models, **settings)
-    parts, kept = [], []
+        fits = own_fits(checked, models, seed=seed, n_jobs=n_jobs, progress=progress)
+
+    comparisons = []
+    kept_trials = []
     for each in models:
         tables = parameter_tables(fits, each, n_simulations, seed)
         as_fitted = split_as_fitted(each, tables[0])
         replay = Replay(checked, [as_fitted], tables[0])
-        built_in = _Measures(checked, replay, cell, estimator, unit)
         played = Played(checked, replay)
-        own = OwnMeasures(measures or {}, played, cell[replay.order])
-        data = np.concatenate([built_in(*built_in.observed), own.of_data(*built_in.observed)])
+        played_cell = cell[replay.order]
+        built_in = BuiltInMeasures(checked, replay, played_cell, estimator, unit)
+        own = OwnMeasures(measures, played, played_cell)
 
-        experiments = _experiments(replay, as_fitted, tables, n_simulations, seed)
-        quiet = None if progress else True
-        bar = tqdm(
-            experiments, f"Simulating {each.name}", n_simulations, leave=False, disable=quiet
+        observed = observed_outcomes(checked, replay)
+        data = np.concatenate([built_in(observed), own.of_data(observed)])
+
+        experiments = tqdm(
+            simulated_outcomes(replay, as_fitted, tables, n_simulations, seed),
+            desc=f"Simulating {each.name}",
+            total=n_simulations,
+            leave=False,
+            disable=None if progress else True,  # With None, the bar shows only on a terminal.
         )
         simulated = []
-        for number, outcomes in enumerate(bar, start=1):
-            simulated.append(np.concatenate([built_in(*outcomes), own(*outcomes)]))
+        for number, outcomes in enumerate(experiments, start=1):
+            simulated.append(np.concatenate([built_in(outcomes), own(outcomes)]))
             if keep_trials:
-                kept.append(played.labelled(*outcomes, model=each.name, simulation=number))
+                kept_trials.append(played.labelled(outcomes, model=each.name, simulation=number))
+
         rows = pd.concat([built_in.rows, own.rows])
-        parts.append(rows.assign(model=each.name, **_side_by_side(data, simulated)))
+        comparisons.append(rows.assign(model=each.name, **_side_by_side(data, simulated)))
 
-    rows = pd.concat(parts, ignore_index=True).dropna(subset="data")
-    labels = labels.rename(columns=lambda name: f"{name}_group" if name in _COLUMNS else name)
-    labels = labels.iloc[rows["cell"]].set_axis(rows.index)
-    rows = pd.concat([rows["model"], labels, rows[_COLUMNS[1:]]], axis=1)
-    rows.attrs = {"conditions": list(labels), "unit": unit}
-    table = rows[rows["trial"].isna()].drop(columns="trial").reset_index(drop=True)
-    curves = rows.dropna(subset="trial").reset_index(drop=True)
-    all_trials = pd.concat(kept, ignore_index=True) if keep_trials else None
-    return FitCheck(table, curves, replay.source, all_trials)
-
-
-def _experiments(
-    replay: Replay, model: Model, tables: list[Any], n_simulations: int, seed: int
-) -> Iterator[tuple[Codes, Floats, Floats]]:
-    """Yield the actions, rewards and times of each experiment, each from the next of `tables`."""
-    rng = np.random.default_rng(seed)
-    likelihoods = [Likelihood(model, session, "floats") for session in replay.sessions]
-    for i in range(n_simulations):
-        if i < len(tables):
-            values = values_for(model, tables[i])
-            check_values(model, values(replay.sessions[0].participant))
-            xs = [own.vector(values(own.session.participant)) for own in likelihoods]
-        run = zip(*replay.run(likelihoods, xs, rng), strict=True)
-        action, reward, _, time = map(np.concatenate, run)
-        yield action, reward, time
+    rows = _labelled(pd.concat(comparisons, ignore_index=True), cell_labels, unit)
+    of_curves = rows["trial"].notna()
+    return FitCheck(
+        table=rows[~of_curves].drop(columns="trial").reset_index(drop=True),
+        curves=rows[of_curves].reset_index(drop=True),
+        rewards=replay.source,
+        trials=pd.concat(kept_trials, ignore_index=True) if keep_trials else None,
+    )
 
 
 def _side_by_side(data: Floats, simulated: list[Floats]) -> dict[str, np.ndarray]:
@@ -194,8 +185,18 @@ def _side_by_side(data: Floats, simulated: list[Floats]) -> dict[str, np.ndarray
     return {"data": data, "simulated": mean, "low": low, "high": high, "outside": outside}
 
 
-def _conditions(trials: Trials) -> tuple[Codes, pd.DataFrame]:
-    """Give each trial's condition, and a row of labels for each."""
+def _labelled(rows: pd.DataFrame, cell_labels: pd.DataFrame, unit: str) -> pd.DataFrame:
+    """Keep the comparisons that have data, and put each cell's labels in place of its number."""
+    rows = rows.dropna(subset="data")
+    clashes = {name: f"{name}_group" for name in cell_labels if name in _COLUMNS}
+    labels = cell_labels.rename(columns=clashes).iloc[rows["cell"]].set_axis(rows.index)
+    labelled = pd.concat([rows["model"], labels, rows[_COLUMNS[1:]]], axis=1)
+    labelled.attrs = {"conditions": list(labels), "unit": unit}
+    return labelled
+
+
+def _cells(trials: Trials) -> tuple[Codes, pd.DataFrame]:
+    """Give each trial's cell, or combination of conditions, and a row of labels for each cell."""
     split = trials.by_condition
     cell = np.zeros(len(trials.rows), np.intp)
     labels = pd.DataFrame(index=[0])
@@ -208,71 +209,3 @@ def _conditions(trials: Trials) -> tuple[Codes, pd.DataFrame]:
             f"{MAX_CONDITIONS}. Name fewer with --condition (conditions= in Python)."
         )
     return cell, labels
-
-
-class _Measures:
-    """Measures one experiment, real or simulated: by block, then by person, then by condition."""
-
-    def __init__(
-        self, trials: Trials, replay: Replay, cell: Codes, estimator: str, unit: str
-    ) -> None:
-        order, sessions = replay.order, replay.sessions
-        state = np.concatenate([session.state for session in sessions])
-        action = np.concatenate([session.action for session in sessions])
-        reward = np.concatenate([session.reward for session in sessions])
-        time = np.concatenate([session.rt for session in sessions])
-        self.observed = action, np.asarray(trials.reward)[order], time
-        run, cell = trials.run[order], cell[order]
-        self.settings = estimator, unit
-        person = trials.person[run]
-        self.block, _, cells = combine(run, cell)  # A condition may be part of a block.
-        first = np.unique(self.block, return_index=True)[1]
-        self.n_actions = np.concatenate([s.per_trial(s.blocks["n_actions"]) for s in sessions])[
-            first
-        ]
-        self.shape = len(first), state.max() + 1, self.n_actions.max()
-        self.row = (self.block * self.shape[1] + state) * self.shape[2]
-        self.follows = np.r_[np.nan, np.where(np.diff(run), np.nan, 0)]
-
-        shown = pd.Series(trials.shown.run)
-        trial = shown.groupby(shown).cumcount().to_numpy()[trials.shown.answered][order]
-        last = pd.Series(trial).groupby(self.block).max().groupby(cells).median().to_numpy() + 1
-        bins = np.ceil(last / np.ceil(last / 10)) / last  # per trial; about ten in all
-        point, owners, _ = combine(cell, (trial * bins[cell] + 1e-9).astype(int))
-        drawn = np.where(trial < last[cell], reward, np.nan)
-        self.means = {
-            "reward": _Mean(cell, person, reward),
-            "complexity": _Mean(cells, person[first], np.full(len(first), state.max() or np.nan)),
-            "action_bias": _Mean(cells, person[first], first),
-            "repetition": _Mean(cell, person, self.follows),
-            "rt": _Mean(cell, person, time),
-            "curve": _Mean(point, person, drawn),
-        }
-        middle = pd.Series(trial + 1.0).where(~np.isnan(drawn)).groupby(point).mean().round(1)
-        each = {"cell": range(cell.max() + 1)}
-        rows = [pd.DataFrame(each | {"measure": name}) for name in list(self.means)[:-1]]
-        curve = pd.DataFrame({"cell": owners, "measure": "reward", "trial": middle})
-        self.rows = pd.concat([*rows, curve])
-
-    def __call__(self, action: Codes, reward: Floats, time: Floats) -> Floats:
-        counts = np.bincount(self.row + action, minlength=np.prod(self.shape)).reshape(self.shape)
-        chosen = counts.sum(axis=1)
-        bias = chosen.max(axis=1) / chosen.sum(axis=1) - 1 / self.n_actions
-        repeats = np.r_[False, action[1:] == action[:-1]]
-        values = reward, from_counts(counts, *self.settings), bias, repeats, time, reward
-        return np.concatenate([f(x) for f, x in zip(self.means.values(), values, strict=True)])
-
-
-class _Mean:
-    """Averages within each person and then over people, by cell, where `known` is not NaN."""
-
-    def __init__(self, cell: Codes, person: Codes, known: np.ndarray) -> None:
-        self.kept = np.flatnonzero(~np.isnan(known))
-        self.cell, self.size = cell[self.kept], cell.max() + 1
-        own = np.unique(self.cell * (person.max() + 1) + person[self.kept], return_inverse=True)[1]
-        self.weight = 1 / np.bincount(own)[own]
-        total = np.bincount(self.cell, self.weight, self.size)
-        self.total = np.where(total > 0, total, np.nan)
-
-    def __call__(self, values: np.ndarray) -> Floats:
-        return np.bincount(self.cell, self.weight * values[self.kept], self.size) / self.total

@@ -1,4 +1,4 @@
-"""Give simulated experiments the form of the user's own table, and apply their measures to it."""
+"""Apply the measures that a user gives to `check_fit`."""
 
 from collections.abc import Callable, Collection, Mapping
 from numbers import Real
@@ -7,8 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from pcutils.checks.replay import Replay
-from pcutils.trials.checked import Trials
+from pcutils.checks.experiments import Outcomes, Played
 from pcutils.trials.labels import Codes, Floats
 
 #: From one person's trials in one condition to a number.
@@ -24,44 +23,16 @@ def check_measures(measures: Any, taken: Collection[str]) -> None:
             raise ValueError(f"There is a measure {name!r} already. Give yours another name.")
 
 
-class Played:
-    """The answered rows of a table, person by person, into which outcomes can be put."""
-
-    def __init__(self, trials: Trials, replay: Replay) -> None:
-        self.trials = trials
-        self.replay = replay
-        self.person = trials.person[trials.run[replay.order]]
-
-    def table(self, action: Codes, reward: Floats, time: Floats) -> pd.DataFrame:
-        """Give the rows with these outcomes. An action is its number within the block."""
-        trials = self.trials
-        order = self.replay.order
-        table = trials.table.iloc[trials.rows[order]].reset_index(drop=True)
-        table[trials.action.name] = self._labels(self.replay.keys[order, action])
-        table[trials.reward_name] = reward
-        if trials.rt is not None:
-            table[trials.rt_name] = time
-        return table
-
-    def labelled(self, action: Codes, reward: Floats, time: Floats, **labels: Any) -> pd.DataFrame:
-        """Give `table` with some labels first. A column of the user's keeps its own name."""
-        table = self.table(action, reward, time)
-        for position, (name, label) in enumerate(labels.items()):
-            table.insert(position, f"simulated_{name}" if name in table else name, label)
-        return table
-
-    def _labels(self, keys: Codes) -> pd.Index:
-        """Spell actions as the table does. One that nobody chose has no label there."""
-        labels = self.trials.action.values
-        n_unlabelled = keys.max() + 1 - len(labels)
-        if n_unlabelled > 0:
-            unlabelled = [f"unlabelled {number + 1}" for number in range(n_unlabelled)]
-            labels = pd.Index([*labels, *unlabelled])
-        return labels[keys]
-
-
 class OwnMeasures:
-    """Measures one experiment, real or simulated: by person, and then by condition."""
+    """Measures one experiment, real or simulated: by person, and then by cell.
+
+    A cell is one combination of the conditions' levels, and `cell` gives that of each played trial.
+
+    Attributes
+    ----------
+    rows : DataFrame
+        What each value of a call is: its ``cell`` and its ``measure``.
+    """
 
     def __init__(self, measures: Mapping[str, Measure], played: Played, cell: Codes) -> None:
         self.measures = measures
@@ -71,20 +42,22 @@ class OwnMeasures:
         rows = [(each, name) for name in measures for each in range(self.n_cells)]
         self.rows = pd.DataFrame(rows, columns=["cell", "measure"]).astype({"cell": int})
 
-    def __call__(self, action: Codes, reward: Floats, time: Floats) -> Floats:
+    def __call__(self, outcomes: Outcomes) -> Floats:
         """Give a value for each of `rows`."""
         if not self.measures:
             return np.empty(0)
-        table = self.played.table(action, reward, time)
-        found = {}
-        for key, own in table.groupby([self.cell, self.played.person]):
-            found[key] = [self._one(name, own.copy()) for name in self.measures]
-        means = pd.DataFrame(found).T.groupby(level=0).mean()
-        return means.reindex(range(self.n_cells)).to_numpy().T.ravel()
+        table = self.played.table(outcomes)
+        values = {}
+        for cell_and_person, trials in table.groupby([self.cell, self.played.person]):
+            # Each measure gets a copy, in case it changes what it is given.
+            values[cell_and_person] = [self._one(name, trials.copy()) for name in self.measures]
+        by_person = pd.DataFrame(values).T  # (cell, person) x measures
+        by_cell = by_person.groupby(level=0).mean().reindex(range(self.n_cells))
+        return by_cell.to_numpy().T.ravel()
 
-    def of_data(self, action: Codes, reward: Floats, time: Floats) -> Floats:
+    def of_data(self, outcomes: Outcomes) -> Floats:
         """Measure the people themselves, and refuse a measure that none of them has."""
-        values = self(action, reward, time)
+        values = self(outcomes)
         for name, by_cell in zip(self.measures, values.reshape(-1, self.n_cells), strict=True):
             if np.isnan(by_cell).all():
                 raise ValueError(f"The measure {name!r} is NaN for every participant.")
