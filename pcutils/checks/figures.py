@@ -184,10 +184,14 @@ def recovery(table: pd.DataFrame, parameters: pd.DataFrame, confusion: pd.DataFr
         return fig
 
     matrix_height = 1.1 + 0.35 * len(models)
+    if table.empty:  # Models can be compared even if none has a free parameter.
+        fig = _Shown((_WIDTH, matrix_height), layout="constrained")
+        _confusion_matrix(fig, confusion)
+        return fig
+
     fig = _Shown((_WIDTH, scatters_height + matrix_height), layout="constrained")
     top, bottom = np.ravel(fig.subfigures(2, height_ratios=[scatters_height, matrix_height]))
-    if len(table):
-        _scatters(top, table, parameters, models)
+    _scatters(top, table, parameters, models)
     _confusion_matrix(bottom, confusion)
     return fig
 

@@ -305,3 +305,10 @@ def test_bad_parameters_are_named(parameters, message):
 def test_trials_with_no_column_of_actions_are_not_taken_for_a_schedule():
     with pytest.raises(ValueError, match="action="):
         pcutils.recover(learners().rename(columns={"action": "key"}), "rl")
+
+
+def test_models_with_no_free_parameter_have_a_figure_of_their_confusion():
+    models = [MODELS["rl"].but(**TRUE), MODELS["rl_sticky"].but(**TRUE, stickiness=1.0)]
+    figure = pcutils.recover(Q, models, n_participants=3).figure
+    figure.savefig(io.BytesIO())
+    assert [ax.get_xlabel() for ax in figure.axes] == ["Best fit by BIC"]
