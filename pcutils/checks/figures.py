@@ -83,7 +83,7 @@ def fit_check(table: pd.DataFrame, curves: pd.DataFrame) -> Figure:
     condition_height = 0.2 + 0.07 * len(models)
     measures_height = 0.7 + len(conditions) * condition_height
     fig = _Shown((_WIDTH, 0.4 + curves_height + measures_height), layout="constrained")
-    top, bottom = np.ravel(fig.subfigures(2, height_ratios=[curves_height, measures_height]))
+    top, bottom = _top_and_bottom(fig, curves_height, measures_height)
 
     panels = _panels(top, len(with_curves), _CHECK_COLUMNS, sharey=True)
     letters_per_title = _TITLE_LETTERS // min(len(panels), _CHECK_COLUMNS)
@@ -190,7 +190,7 @@ def recovery(table: pd.DataFrame, parameters: pd.DataFrame, confusion: pd.DataFr
         return fig
 
     fig = _Shown((_WIDTH, scatters_height + matrix_height), layout="constrained")
-    top, bottom = np.ravel(fig.subfigures(2, height_ratios=[scatters_height, matrix_height]))
+    top, bottom = _top_and_bottom(fig, scatters_height, matrix_height)
     _scatters(top, table, parameters, models)
     _confusion_matrix(bottom, confusion)
     return fig
@@ -236,6 +236,11 @@ def _model_style(k: int) -> dict[str, Any]:
     """Give the colour and the marker of the `k`th model."""
     colour = _MODEL_COLOURS[k % len(_MODEL_COLOURS)]
     return {"color": COLOURS[colour], "marker": _MODEL_MARKERS[k % len(_MODEL_MARKERS)]}
+
+
+def _top_and_bottom(fig: Figure, top_height: float, bottom_height: float) -> Any:
+    """Divide a figure into two subfigures, one above the other."""
+    return fig.subfigures(2, height_ratios=[top_height, bottom_height])
 
 
 def _panels(fig: Any, count: int, most_columns: int, sharey: bool = False) -> list[Axes]:

@@ -61,7 +61,8 @@ def notebook_options(options: dict[str, Any]) -> dict[str, Any]:
     files = [str(path.resolve()) for path in options["files"]]
     q_file = str(options["q_file"].resolve()) if options["q_file"] else None
     columns = _named_columns(options)
-    opening = {name: options[name] for name in OPENING} | {"header": columns}
+    opening = {name: options[name] for name in OPENING}
+    opening["header"] = columns
     table = read_trials(files, **opening)
 
     if options["state"] is None:

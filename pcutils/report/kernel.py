@@ -101,7 +101,7 @@ class _OwnInterpreter(AsyncKernelManager):
         """The kernel's process, or None before it starts and after it is shut down."""
         return getattr(self.provisioner, "process", None)
 
-    async def shutdown_kernel(self, now: bool = False, restart: bool = False) -> None:
+    async def shutdown_kernel(self, now: bool = False, restart: bool = False) -> None:  # type: ignore[override]
         """Shut the kernel down without interrupting its workers.
 
         The inherited method begins by interrupting the kernel's whole process group, and a worker
