@@ -1,112 +1,182 @@
-"""Decide which responses are misses or slips, and which actions were on offer."""
+"""Decide which responses are misses or slips, and which actions were on offer.
+
+A *key* is any label in the column of actions, whether or not it is a real choice. To *ask* is to
+raise a ValueError that says how the user can settle a doubt.
+"""
 
 import re
-from collections import Counter, defaultdict
 from dataclasses import replace
 from shlex import quote
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from pcutils.trials.checked import Trials
 from pcutils.trials.labels import NOTHING, SPACE, Codes, Floats, Labels, Mask, combine
+from pcutils.trials.layouts import Keys, infer_offers
 from pcutils.trials.names import find_column, listing, option, several
 from pcutils.trials.numbers import numbers
 
-_TOO_LATE = ("missed", "timeout", "too slow", "no response", "no_response", "noresponse", "noresp")
-# Each of these stands for a miss in some labs' files, and for a real choice in others.
-MISS_MARKERS = (
-    *(-1, -9, -99, -999, -9999, 99, 999, 9999, "-", "--", ".", "?", "[]"),
-    *("none", "miss", "missing", "nr", *_TOO_LATE),
-)
-#: A repeated press is a slip if it is rarer than this share of the single presses of its key.
-OCCASIONAL = 1 / 4
-#: Errors must land on a state's one other key this often, beyond the first, to be no accident.
-FEWEST_REPEATS = 10
-#: About as many as a keyboard has.
-MOST_KEYS = 100
 _SLIP_HINT = "If some presses were slips, list the real keys in --actions, or empty those cells."
 _COUNT_HINT = "with --n-actions (n_actions= in Python)"
 
 
+# Repeated presses
+
+#: A repeated press is a slip if it is rarer than this share of the single presses of its key.
+OCCASIONAL = 1 / 4
+#: One key in a list of them: anything but brackets, spaces, separators and quotes.
+_LISTED_KEY = re.compile(r"[^][(){}\s,;|'\"]+")
+
+
 def single_presses(keys: Labels, notes: list[str]) -> Labels:
     """Count an occasional label that repeats another, as ``f,f`` does ``f``, as that label."""
-    presses, counts = _presses(keys), np.bincount(keys.codes)
-    single = {pressed[0]: i for i, pressed in enumerate(presses) if len(pressed) == 1}
-    meant = np.arange(len(counts))
-    for i, pressed in enumerate(presses):
+    presses = _presses(keys)
+    counts = np.bincount(keys.codes)
+    single = {pressed[0]: code for code, pressed in enumerate(presses) if len(pressed) == 1}
+    meant = np.arange(len(counts))  # the code that each label counts as
+    n_repeated = 0
+    for code, pressed in enumerate(presses):
         if len(pressed) > 1 and len(set(pressed)) == 1:
             once = single[pressed[0]]
-            if counts[i] < OCCASIONAL * counts[once]:
-                meant[i] = once
-    if not (n := counts[meant != np.arange(len(counts))].sum()):
+            if counts[code] < OCCASIONAL * counts[once]:
+                meant[code] = once
+                n_repeated += counts[code]
+    if not n_repeated:
         return keys
-    notes.append(f"In {keys.name!r}, {n:,} repeated presses of one key were counted as one press.")
+    notes.append(
+        f"In {keys.name!r}, {n_repeated:,} repeated presses of one key were counted as one press."
+    )
     return keys.recoded(meant[keys.codes])
 
 
 def _presses(keys: Labels) -> list[list[str]]:
-    """Split each label into the other labels that it lists. Any other has no parts."""
-    words = [re.findall(r"[^][(){}\s,;|'\"]+", text) for text in keys.texts]
+    """Split each label into the keys that it lists, as ``['f', 'j']`` does ``f`` and ``j``.
+
+    A label such as ``too slow``, whose words don't all occur alone, is no list and has no parts.
+    """
+    words = [_LISTED_KEY.findall(text) for text in keys.texts]
     single = {parts[0] for parts in words if len(parts) == 1}
     return [parts if single.issuperset(parts) else [] for parts in words]
 
 
+# Misses
+
+_TOO_LATE = ("missed", "timeout", "too slow", "no response", "no_response", "noresponse", "noresp")
+#: Each of these stands for a miss in some labs' files, and for a real choice in others.
+MISS_MARKERS = (
+    *(-1, -9, -99, -999, -9999, 99, 999, 9999, "-", "--", ".", "?", "[]"),
+    *("none", "miss", "missing", "nr", *_TOO_LATE),
+)
+#: A listed choice that never occurs may be misspelt, if over this share of trials has other keys.
+MANY_UNLISTED = 0.1
+#: Beside a single key, this many empty cells may be the choice not to respond.
+MANY_EMPTY = 10
+#: About as many as a keyboard has.
+MOST_KEYS = 100
+
+
 def misses(keys: Labels, missed: Any, choices: Any, columns: pd.Index, doubt_zero: bool) -> Mask:
-    """Say which trials are misses, from the labels listed as misses or as real choices."""
+    """Say which trials are misses, from the labels listed as misses or as real choices.
+
+    `missed` and `choices` are the user's ``missed=`` and ``actions=``, and `columns` are the
+    table's. With `doubt_zero`, a key 0 is asked about as -1 would be.
+    """
     if choices is None:
-        marked = _marked(keys, missed, columns, doubt_zero)
+        is_miss = _marked_as_missed(keys, missed, columns, doubt_zero)
     else:
-        choices = [SPACE if choice == " " else choice for choice in several(choices)]
-        marked = ~keys.among(choices) | keys.among(several(missed))
-        absent = [choice for choice in choices if not keys.among([choice]).any()]
-        if absent and keys.rows(marked & ~keys.spelled([""])).mean() > 0.1:
-            raise ValueError(f"No action is {absent[0]!r}. They are {listing(keys.texts)}.")
-    if marked.all():
-        n = len(keys.codes)
-        raise ValueError(f"No usable trials: all {n:,} are misses in column {keys.name!r}.")
-    return keys.rows(marked)
+        is_miss = _not_a_choice(keys, missed, choices)
+    if is_miss.all():
+        n_trials = len(keys.codes)
+        raise ValueError(f"No usable trials: all {n_trials:,} are misses in column {keys.name!r}.")
+    return keys.rows(is_miss)
 
 
-def _marked(actions: Labels, missed: Any, columns: pd.Index, doubt_zero: bool) -> Mask:
-    """Say which labels mark a miss, and ask when one might be a miss or a choice."""
+def _not_a_choice(keys: Labels, missed: Any, choices: Any) -> Mask:
+    """Say which labels mark a miss, when the user has listed the real choices."""
+    choices = [SPACE if choice == " " else choice for choice in several(choices)]
+    is_miss = ~keys.among(choices) | keys.among(several(missed))
+    absent = [choice for choice in choices if not keys.among([choice]).any()]
+    unlisted = is_miss & ~keys.spelled([""])
+    if absent and keys.rows(unlisted).mean() > MANY_UNLISTED:
+        raise ValueError(f"No action is {absent[0]!r}. They are {listing(keys.texts)}.")
+    return is_miss
+
+
+def _marked_as_missed(keys: Labels, missed: Any, columns: pd.Index, doubt_zero: bool) -> Mask:
+    """Say which labels mark a miss, and ask when one might be a miss or a choice.
+
+    `missed` is None if the user has said nothing, and empty if they said that no label is a miss.
+    """
     listed = several(missed)
-    blanks_settled = any(isinstance(value, str) and not value.strip() for value in listed)
-    marked = actions.among([*listed, SPACE] if blanks_settled else listed)
-    if listed:
-        marked |= actions.spelled(NOTHING) | actions.among(_TOO_LATE)
-    if missed is None or (listed and not marked.any()):  # Values that match nothing settle nothing.
-        if any(isinstance(v, bool) or (isinstance(v, str) and v in columns) for v in listed):
+    blank_is_listed = any(isinstance(value, str) and not value.strip() for value in listed)
+    marked = keys.among([*listed, SPACE] if blank_is_listed else listed)
+    if listed:  # The table has misses, so the plainest words for one need no listing.
+        marked |= keys.spelled(NOTHING) | keys.among(_TOO_LATE)
+
+    if missed is None:
+        _ask_about_markers(keys, doubt_zero)
+        _ask_about_space(keys)
+    elif listed and not marked.any():  # Values that match nothing settle nothing.
+        _refuse_flags(listed, columns)
+        _ask_about_markers(keys, doubt_zero)
+
+    is_miss = marked | keys.spelled([""])
+    if not blank_is_listed:
+        _ask_about_no_go(keys, is_miss)
+    return is_miss
+
+
+def _refuse_flags(listed: list[Any], columns: pd.Index) -> None:
+    """Refuse a ``missed=`` that is true, false or the name of a column."""
+    for value in listed:
+        names_column = isinstance(value, str) and value in columns
+        if names_column or isinstance(value, bool):
             raise ValueError(
                 "--missed (missed= in Python) takes the actions that mark a miss, such as -1, not "
                 "a column or a flag. To drop flagged trials, use --where (where=)."
             )
-        markers = [*MISS_MARKERS, 0] if doubt_zero else MISS_MARKERS
-        suspects = np.flatnonzero(actions.among(markers) | actions.spelled(NOTHING))
-        if found := [actions.texts[i] for i in suspects]:
-            why = " (0 is never seen to pay)" if doubt_zero else ""
-            if_miss = "If it is a miss, say" if len(found) == 1 else "List just the misses, as in"
-            raise ValueError(
-                f"The actions in column {actions.name!r} include {listing(found)}{why}, which can "
-                f"mean a missed trial or a real choice. {if_miss} {option('missed', found)}. If "
-                "there are no such misses, give --missed with no value (missed=())."
-            )
-    if missed is None and SPACE in actions.texts:
+
+
+def _ask_about_markers(keys: Labels, doubt_zero: bool) -> None:
+    """Ask about any label, such as -1 or NA, that often stands for a miss."""
+    markers = [*MISS_MARKERS, 0] if doubt_zero else MISS_MARKERS
+    suspect = keys.among(markers) | keys.spelled(NOTHING)
+    found = [keys.texts[code] for code in np.flatnonzero(suspect)]
+    if found:
+        why = " (0 is never seen to pay)" if doubt_zero else ""
+        if_miss = "If it is a miss, say" if len(found) == 1 else "List just the misses, as in"
         raise ValueError(
-            f"Some actions in column {actions.name!r} are a single space. If that is the space "
+            f"The actions in column {keys.name!r} include {listing(found)}{why}, which can "
+            f"mean a missed trial or a real choice. {if_miss} {option('missed', found)}. If "
+            "there are no such misses, give --missed with no value (missed=())."
+        )
+
+
+def _ask_about_space(keys: Labels) -> None:
+    """Ask whether a cell that holds one space is the space bar, or is empty."""
+    if SPACE in keys.texts:
+        raise ValueError(
+            f"Some actions in column {keys.name!r} are a single space. If that is the space "
             "bar, give --missed with no value (missed=() in Python). If it is a miss, say "
             '--missed "" (missed="").'
         )
-    empty = actions.spelled([""])
-    if np.sum(~marked & ~empty) == 1 and not blanks_settled and actions.rows(empty).sum() >= 10:
-        key = actions.texts[np.argmax(~marked & ~empty)]
+
+
+def _ask_about_no_go(keys: Labels, is_miss: Mask) -> None:
+    """Ask whether empty cells are choices, if there would otherwise be only one action."""
+    real = np.flatnonzero(~is_miss)
+    if len(real) != 1:
+        return
+    n_empty = keys.rows(keys.spelled([""])).sum()
+    if n_empty >= MANY_EMPTY:
+        key = keys.texts[real[0]]
         raise ValueError(
-            f"Column {actions.name!r} has one action, and is empty on many trials. If not "
+            f"Column {keys.name!r} has one action, and is empty on many trials. If not "
             f'responding is a choice, as in a go/no-go task, say --actions {quote(key)} "" '
             f"(actions={[key, '']} in Python). If those are misses, say --missed \"\" (missed='')."
         )
-    return marked | empty
 
 
 def zero_may_be_a_miss(keys: Labels, reward: Floats | None) -> bool:
@@ -117,11 +187,18 @@ def zero_may_be_a_miss(keys: Labels, reward: Floats | None) -> bool:
     if reward is None:
         return not keys.among([1]).any()  # Keys that are numbered from 0 would include 1.
     known = ~np.isnan(reward)
-    own = np.unique(reward[keys.rows(keys.among([0])) & known])
-    if len(own) != 1:
-        return len(own) == 0 and bool(known.any())
-    worst, best = reward[known].min(), reward[known].max()
-    return bool(own[0] <= max(worst, 0) and best > worst)
+    if not known.any():
+        return False
+    pressed_zero = keys.rows(keys.among([0]))
+    outcomes = np.unique(reward[pressed_zero & known])
+    if len(outcomes) == 0:
+        return True
+    if len(outcomes) > 1:
+        return False
+    worst = reward[known].min()
+    best = reward[known].max()
+    is_poor = outcomes[0] <= max(worst, 0)  # It is the worst outcome, or is no gain.
+    return bool(is_poor and best > worst)
 
 
 def zero_is_spare(
@@ -132,63 +209,163 @@ def zero_is_spare(
     # With one other key, 0 must be the alternative. With very many, the actions are quantities.
     if not 3 <= n_keys <= MOST_KEYS or not keys.among([0]).any():
         return False
-    counted = n_actions is not None or "n_actions" in table
-    return not (counted and (_stated_counts(table, rows, n_actions) >= n_keys).any())
+    if n_actions is None and "n_actions" not in table:
+        return True
+    counts_every_key = _stated_counts(table, rows, n_actions) >= n_keys
+    return not counts_every_key.any()
+
+
+# Stray presses
+
+#: A key is rare if it has at most this share of the trials.
+RARE = 0.02
+#: One run has no others to show that a key is real, so it must be rarer still to be asked about.
+RARE_IN_ONE_RUN = 0.005
+#: Among many keys each is rare, so it must also have at most this part of an even share.
+RARE_AMONG_MANY = 0.08
+#: A label with more than this share of a run's trials, or of the table's, is meant.
+DELIBERATE = 0.1
+#: So few presses may be slips, however large a share of a short run they are.
+FEW_IN_RUN = 2
+#: So few presses may be slips, however many people made them.
+FEW_IN_TABLE = 10
+#: A key was on offer if this share of people tried it, and they number `FEWEST_TRIERS` or more.
+NEARLY_EVERYONE = 0.9
+FEWEST_TRIERS = 5
+#: If odd labels together have more than this share of the trials, they are part of the task.
+MOST_STRAYS = 1 / 4
+#: The advice lists no more real choices than this.
+MOST_LISTED = 30
 
 
 def check_strays(trials: Trials, missed: Any) -> None:
     """Ask about a label too rare to be sure that it was on offer, or that lists several keys."""
-    keys, n = trials.action, len(trials.run)
+    keys = trials.action
+    n_trials = len(trials.run)
     counts = np.bincount(keys.codes)
-    rare = counts <= n * min(0.02 if len(trials.runs) > 1 else 0.005, 0.08 / len(counts))
-    lists = np.array([len(pressed) > 1 for pressed in _presses(keys)]) & (counts <= n / 10)
-    allowed = 0 if trials.n_actions is None else trials.n_actions.max()
-    if allowed >= len(counts) or not (rare | lists).any():
+    if trials.n_actions is not None and trials.n_actions.max() >= len(counts):
         return
-    pair, run, key = combine(trials.run, keys.codes)
-    uses, people = np.bincount(pair), trials.person
-    rare[key[(uses > 2) & (uses > np.bincount(trials.run)[run] / 10)]] = False  # someone's own
-    triers = np.bincount(combine(people[run], key)[2])
-    rare &= (counts <= 10) | (triers < max(5, 0.9 * (people.max() + 1)))  # Everyone tried it.
-    # Beside just one common key, a rare one is the alternative, not a slip.
-    rare &= np.bincount(key, np.bincount(run, ~rare[key])[run] > 1) > 0
+
+    rare = _rare_keys(trials, counts)
     if missed is not None and not several(missed):  # The user has said that these are choices.
         rare &= ~keys.among([*MISS_MARKERS, *NOTHING, SPACE])
-    stray, texts = rare | lists, np.array(keys.texts, object)
-    if stray.any() and counts[stray].sum() <= n / 4:
-        real = texts[~stray][:30].tolist()
+    n_presses = np.array([len(pressed) for pressed in _presses(keys)])
+    double = (n_presses > 1) & (counts <= DELIBERATE * n_trials)
+    stray = rare | double
+
+    n_stray = counts[stray].sum()
+    if stray.any() and n_stray <= MOST_STRAYS * n_trials:
+        texts = np.array(keys.texts, object)
+        real = texts[~stray][:MOST_LISTED].tolist()
         raise ValueError(
-            f"Column {keys.name!r} has {listing(texts[stray])} on only {counts[stray].sum():,} of "
-            f"{n:,} trials, as stray or double presses would. To count them as misses, list the "
-            f"real choices: --actions {' '.join(map(quote, real))} (actions={real} in Python). "
+            f"Column {keys.name!r} has {listing(texts[stray])} on only {n_stray:,} of "
+            f"{n_trials:,} trials, as stray or double presses would. To count them as misses, list "
+            f"the real choices: --actions {' '.join(map(quote, real))} (actions={real} in Python). "
             "To keep them as choices, list them too."
         )
 
 
+def _rare_keys(trials: Trials, counts: Codes) -> Mask:
+    """Say which keys are rare, with no sign that they were on offer. `counts` has their trials."""
+    share = RARE if len(trials.runs) > 1 else RARE_IN_ONE_RUN
+    share = min(share, RARE_AMONG_MANY / len(counts))
+    rare = counts <= len(trials.run) * share
+    if not rare.any():
+        return rare
+
+    # A key that one run relies on is that person's own.
+    pair, run, key = combine(trials.run, trials.action.codes)  # each run with each key that it used
+    uses = np.bincount(pair)
+    run_length = np.bincount(trials.run)[run]
+    relied_on = (uses > FEW_IN_RUN) & (uses > DELIBERATE * run_length)
+    rare[key[relied_on]] = False
+
+    # A key that nearly everyone tried is a poor option.
+    people = trials.person
+    _, _, tried = combine(people[run], key)
+    n_people = people.max() + 1
+    everyone_tried = np.bincount(tried) >= max(FEWEST_TRIERS, NEARLY_EVERYONE * n_people)
+    rare[everyone_tried & (counts > FEW_IN_TABLE)] = False
+
+    # Beside just one common key, a rare one is the alternative.
+    n_common = np.bincount(run, weights=~rare[key])
+    had_choice_without = np.bincount(key, weights=n_common[run] > 1) > 0
+    return rare & had_choice_without
+
+
+# States with options of their own
+
+#: Errors must land on a state's one other key this often, beyond the first, to be no accident.
+FEWEST_REPEATS = 10
+#: With fewer keys than this, errors have too few places to go for a pattern to mean anything.
+FEWEST_KEYS = 4
+#: With more different keys than this for each trial, none recurs enough to belong to a state.
+MOST_KEYS_PER_TRIAL = 0.7
+
+
+class _KeyUse:
+    """Which keys each run used in which states.
+
+    A *situation* is one state in one run, and a *cell* is one key in one situation. A *run key* is
+    one key in one run. Only those that occur are numbered.
+    """
+
+    def __init__(self, trials: Trials) -> None:
+        self.n_runs = len(trials.runs)
+        self.cell_of_trial, run, state, key = trials.cells
+        self.situation_of_cell, self.run_of_situation, _ = combine(run, state)
+        self.run_key_of_cell, self.run_of_run_key, _ = combine(run, key)
+        self.keys_in_run = np.bincount(self.run_of_run_key, minlength=self.n_runs)
+        self.keys_in_situation = np.bincount(self.situation_of_cell)
+        self.states_of_run_key = np.bincount(self.run_key_of_cell)
+
+    def sum_by_run(self, by_situation: np.ndarray) -> np.ndarray:
+        """Add up a value over each run's states."""
+        return np.bincount(self.run_of_situation, by_situation, self.n_runs)
+
+    def has_private_keys(self) -> Mask:
+        """Say which runs have several states that each use several keys, and share none."""
+        is_shared = self.states_of_run_key[self.run_key_of_cell] > 1
+        n_shared = np.bincount(self.situation_of_cell, weights=is_shared)
+        private = (self.keys_in_situation > 1) & (n_shared == 0)
+        return self.sum_by_run(private) > 1
+
+    def has_pairs_of_keys(self) -> Mask:
+        """Say in which runs each state keeps to a pair of keys, though the pairs may overlap.
+
+        If all keys were on offer, errors would not land on the same wrong one again and again.
+        """
+        two_at_most = self.sum_by_run(self.keys_in_situation > 2) == 0
+        presses = pd.Series(np.bincount(self.cell_of_trial))
+        rarer_presses = presses.groupby(self.situation_of_cell).min().to_numpy()
+        repeated_errors = np.where(self.keys_in_situation == 2, rarer_presses - 1, 0)
+        no_accident = self.sum_by_run(repeated_errors) >= FEWEST_REPEATS
+        return (self.keys_in_run >= FEWEST_KEYS) & two_at_most & no_accident
+
+    def has_key_for_all_states(self) -> Mask:
+        """Say which runs used one key in every state, as someone with a favourite would."""
+        n_states = np.bincount(self.run_of_situation, minlength=self.n_runs)
+        everywhere = self.states_of_run_key == n_states[self.run_of_run_key]
+        return np.bincount(self.run_of_run_key, everywhere, self.n_runs) > 0
+
+
 def check_options(trials: Trials) -> None:
-    """Ask if each state seems to have its own several actions."""
-    cell, runs, states, keys = trials.cells
-    situations, run, _ = combine(runs, states)
-    key, owner, _ = combine(run[situations], keys)
-    n_used = np.bincount(owner, minlength=len(trials.runs))
-    if trials.n_actions is not None and (n_used <= trials.n_actions).all():
+    """Ask if each state seems to have its own several actions.
+
+    That is so when the column holds the picture that was chosen, and not the key. The action then
+    reveals the state, and any policy looks complex.
+    """
+    use = _KeyUse(trials)
+    if trials.n_actions is not None and (use.keys_in_run <= trials.n_actions).all():
         return
+    paired = use.has_pairs_of_keys() & ~use.has_key_for_all_states()
+    n_trials = np.bincount(trials.run, minlength=use.n_runs)
+    keys_recur = use.keys_in_run <= MOST_KEYS_PER_TRIAL * n_trials
+    suspect = (use.has_private_keys() | paired) & keys_recur
 
-    def total(values: Any, runs: Codes = run) -> Any:
-        return np.bincount(runs, values, len(trials.runs))
-
-    width, reach = np.bincount(situations), np.bincount(key)
-    private = (width > 1) & (np.bincount(situations, reach[key] > 1) == 0)
-    # Among four keys or more, errors that always land on one key in each state are no accident.
-    second = pd.Series(np.bincount(cell)).groupby(situations).min().to_numpy() * (width == 2)
-    everywhere = total(reach == total(None)[owner], owner) > 0
-    two_keys_at_most = total(width > 2) == 0
-    repeated_errors = total((second - 1).clip(0))
-    paired = (n_used > 3) & two_keys_at_most & (repeated_errors >= FEWEST_REPEATS)
-    own = ((total(private) > 1) | (paired & ~everywhere)) & (
-        n_used <= 0.7 * total(None, trials.run)
-    )
-    if own.sum() > np.sum(total(width > 1) > 1) / 2:
+    # Only a run that varied its choice in several states could show it. Most of those must.
+    could_show = use.sum_by_run(use.keys_in_situation > 1) > 1
+    if suspect.sum() > could_show.sum() / 2:
         raise ValueError(
             f"Each state seems to offer its own options in column {trials.action.name!r}, so the "
             "action reveals the state whatever the policy. Use a column that codes the choice "
@@ -197,13 +374,18 @@ def check_options(trials: Trials) -> None:
         )
 
 
+# The actions on offer
+
+
 def with_count(trials: Trials, n_actions: int | str | None) -> Trials:
     """Record the number of actions on offer: as given, or from a column ``n_actions``."""
-    if n_actions is None and ("n_actions" not in trials.table or len(trials.action.texts) < 2):
+    column_applies = "n_actions" in trials.table and len(trials.action.texts) > 1
+    if n_actions is None and not column_applies:
         return trials
     stated = _stated_counts(trials.table, trials.shown.rows, n_actions)
     counts = pd.Series(stated).groupby(trials.shown.run).max().to_numpy()
-    if not ((counts >= 1) & (counts % 1 == 0)).all():
+    is_count = (counts >= 1) & (counts % 1 == 0)
+    if not is_count.all():
         raise ValueError("n_actions must be a whole number, or a column that holds one.")
     return replace(trials, n_actions=counts)
 
@@ -212,16 +394,20 @@ def _stated_counts(table: pd.DataFrame, rows: Codes, n_actions: int | str | None
     """Give the number of actions that the user, or a column, states for each of some rows."""
     if n_actions is None or isinstance(n_actions, str):
         column = table[find_column(table, n_actions or "n_actions")]
-        return numbers(column.iloc[rows], None, {})[0]
+        counts, _ = numbers(column.iloc[rows], decimal=None, meanings={})
+        return counts
     return np.full(len(rows), float(n_actions))
 
 
 def settle_count(trials: Trials, strict: bool) -> Trials:
-    """Refuse a run that used more actions than were on offer, or unless `strict` allow them."""
+    """Deal with a run that used more actions than stated: refuse it if `strict`, or count them."""
     if trials.n_actions is None:
         return trials
-    n_used = np.bincount(combine(trials.run, trials.action.codes)[1], None, len(trials.runs))
-    if strict and n_used[run := np.argmax(n_used - trials.n_actions)] > trials.n_actions[run]:
+    _, run_of_key, _ = combine(trials.run, trials.action.codes)
+    n_used = np.bincount(run_of_key, minlength=len(trials.runs))
+    excess = n_used - trials.n_actions
+    run = np.argmax(excess)
+    if strict and excess[run] > 0:
         raise ValueError(
             f"The run {trials.runs.iloc[run].to_dict()} used {n_used[run]} actions, but n_actions "
             f"is {trials.n_actions[run]:g}. {_SLIP_HINT}"
@@ -229,56 +415,26 @@ def settle_count(trials: Trials, strict: bool) -> Trials:
     return replace(trials, n_actions=np.maximum(trials.n_actions, n_used))
 
 
-def on_offer(trials: Trials) -> tuple[list[frozenset[int]], str | None]:
+class Offer(NamedTuple):
+    """The actions on offer, as far as the choices show them."""
+
+    keys: list[Keys]  # for each run
+    question: str | None  # for an analysis that must know, if the table leaves it in doubt
+
+
+def on_offer(trials: Trials) -> Offer:
     """Give the actions on offer in each run, and a question if the table leaves them in doubt.
 
-    A run is offered the keys that it used, and any that another run used along with them.
+    A run is offered the keys that it used, and any that another run used along with them. The
+    rules are in `pcutils.trials.layouts`.
     """
-    people = trials.person
-    # Very short blocks can't show all their keys, so a participant's blocks then count as one.
-    unit = people if np.median(np.bincount(trials.run)) < 10 else np.arange(len(people))
-    _, owner, key = combine(unit[trials.run], trials.action.codes)
-    parts = np.split(key, np.searchsorted(owner, np.arange(1, unit.max() + 1)))
-    used = [frozenset(parts[i].tolist()) for i in unit]
-    counts, holding = Counter(filter(None, used)), defaultdict[int, list[frozenset[int]]](list)
-    for keys in sorted(counts, key=lambda keys: (-len(keys), -counts[keys])):
-        if not any(keys <= layout for layout in holding[min(keys)]):
-            for each in keys:
-                holding[each].append(keys)
-    layouts = {layout for found in holding.values() for layout in found}
-    everything = [frozenset(holding)] * len(used)
-    # One key alone is a preference, and shows no layout. Its run has the usual keys too.
-    lone = {keys for keys in layouts if len(keys) == 1}
-    if 4 * sum(counts[keys] for keys in lone) >= counts.total():
-        return everything, None
-    for keys in lone:
-        holding[min(keys)] = [keys | max(layouts - lone, key=counts.__getitem__)]
-
-    def question(keys: frozenset[int]) -> str:
-        return (
-            f"Some blocks use only the actions {listing(trials.action.texts[i] for i in keys)}, "
-            "and others use different keys, so it is unclear how many were on offer. Give that "
-            f"number, or a column that holds it, {_COUNT_HINT}. {_SLIP_HINT}"
-        )
-
-    if len(layouts) > 1 and sum(counts[layout] for layout in layouts) < counts.total() / 2:
-        return everything, question(min(layouts, key=len))
-    seen, offered = set(zip(people, used, strict=True)), []
-    for person, keys in zip(people, used, strict=True):
-        fitting = [layout for layout in holding[min(keys)] if keys <= layout] if keys else [keys]
-        offered.append(max(fitting, key=lambda layout: (person, layout) in seen))
-    for name in trials.runs.columns.drop(trials.participant):  # A condition with fewer keys.
-        for members in trials.runs.groupby(name, observed=True).indices.values():
-            keys = frozenset[int]().union(*(used[run] for run in members))
-            if len(keys) > 1 and sum(used[run] == keys for run in members) >= max(
-                3, 0.8 * len(members)
-            ):
-                for run in members:
-                    offered[run] = keys
-    # People's preferences give all sorts of subsets. A design gives the same few, over and over.
-    usual = [keys for keys, n in counts.items() if len(keys) > 1 and n >= counts.total() / 5]
-    if sum(counts[keys] for keys in usual) >= 0.8 * counts.total():
-        for (keys, layout), n in Counter(zip(used, offered, strict=True)).items():
-            if keys in usual and keys != layout and n >= max(3, counts[layout] * 2 / 3):
-                return offered, question(keys)
-    return offered, None
+    offered, doubtful = infer_offers(trials)
+    if doubtful is None:
+        return Offer(offered, question=None)
+    labels = listing(trials.action.texts[code] for code in doubtful)
+    question = (
+        f"Some blocks use only the actions {labels}, and others use different keys, so it is "
+        "unclear how many were on offer. Give that number, or a column that holds it, "
+        f"{_COUNT_HINT}. {_SLIP_HINT}"
+    )
+    return Offer(offered, question)
