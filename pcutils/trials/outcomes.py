@@ -8,17 +8,31 @@ import pandas as pd
 
 from pcutils.trials.actions import MISS_MARKERS
 from pcutils.trials.checked import Reading
-from pcutils.trials.labels import Codes, Floats, as_number
+from pcutils.trials.labels import Codes, Floats, Mask
 from pcutils.trials.names import first_of, listing, option
 from pcutils.trials.numbers import TRUTH, numbers
 from pcutils.trials.unknowns import unknown_numbers
 
 #: What software writes for "no response time", with either sign.
 NINES = (99, 999, 9999, 99999)
-#: A time this many times the 90th percentile is far from the others.
-FAR = 3
+#: Other familiar codes, which are always negative.
+NEGATIVE_CODES = (-1, -9)
+#: A key that is held down can repeat at this many ms, so this time may be both common and real.
+KEY_REPEAT = 99
+#: More different negative values than this are logarithms, z scores or signed times, not codes.
+MOST_NEGATIVE_CODES = 3
 #: With fewer different times than this, there is no telling what is far off or unusually common.
 FEWEST_TIMES = 6
+#: A value is unusually common if it is this many times as common as nearly any other.
+COMMONER = 3
+#: A time this many times the 90th percentile is far from the others.
+FAR = 3
+#: A time's neighbours are those within this factor of it.
+NEAR = 2
+#: A time is close to zero if it is this many times smaller than the median.
+NEAR_ZERO = 10
+#: Signed times leave a gap round zero: nine in ten exceed the median size divided by this.
+SIGN_GAP = 3
 
 
 def amounts(
@@ -34,7 +48,8 @@ def rewards(
     """Give the rewards of some rows, and ask about any that is not a number."""
     column = column.iloc[rows]
     values, unknown = amounts(column, reading, meanings)
-    if words := [word for word in unknown if word]:
+    words = [word for word in unknown if word]  # An empty cell is listed as "".
+    if words:
         raise ValueError(
             f"The rewards in column {column.name!r} include text: {listing(words)}. Say what each "
             "is worth, as in --rewards correct=1 wrong=0 (rewards={'correct': 1, 'wrong': 0} in "
@@ -49,7 +64,8 @@ def rewards(
         )
     if np.isinf(values).any() or np.isnan(values).all():
         raise ValueError(f"Column {column.name!r} must hold finite rewards.")
-    if column.name not in reading.real and (codes := unknown_numbers(values)):
+    codes = [] if column.name in reading.real else unknown_numbers(values)
+    if codes:
         code = codes[0]
         raise ValueError(
             f"Column {column.name!r} has a reward of {code} (first at "
@@ -62,47 +78,69 @@ def rewards(
 
 def response_times(column: pd.Series, rows: Codes, decimal: str | None, notes: list[str]) -> Floats:
     """Give the response times of some rows, with NaN for a cell that is empty or holds a code."""
-    blanks = ["", *(marker for marker in MISS_MARKERS if np.isnan(as_number(str(marker))))]
-    values, unknown = numbers(column.iloc[rows], decimal, dict.fromkeys(blanks, np.nan))
+    words_for_a_miss = [marker for marker in MISS_MARKERS if isinstance(marker, str)]
+    meanings = dict.fromkeys(["", *words_for_a_miss], np.nan)
+    values, unknown = numbers(column.iloc[rows], decimal, meanings)
     if unknown:
         raise ValueError(
             f"The response times in column {column.name!r} include text: {listing(unknown)}. "
             "Each must be one number, or empty."
         )
-    if len(codes := _codes(values[~np.isnan(values)])):
+    codes = _codes(values[~np.isnan(values)])
+    if len(codes):
         values = np.where(np.isin(values, codes), np.nan, values)
         found = listing(f"{code:g}" for code in codes)
         notes.append(f"In {column.name!r}, {found} was taken as a code for no response time.")
-    sides = [-values[values < 0], values[values > 0]]
-    # Logarithms and z scores run through zero. Times signed by the response leave a gap there.
-    if all(len(side) and np.quantile(side, 0.1) > np.nanmedian(abs(values)) / 3 for side in sides):
+    if _are_signed(values):
         notes.append(f"The times in {column.name!r} carry a sign, which was dropped.")
         return np.abs(values)
     return values
 
 
+def _are_signed(times: Floats) -> bool:
+    """Say whether times carry a sign for the response, as diffusion models often have them.
+
+    Such times leave a gap on both sides of zero. Logarithms and z scores run through it.
+    """
+    negative = -times[times < 0]
+    positive = times[times > 0]
+    if not len(negative) or not len(positive):
+        return False
+    gap = np.nanmedian(abs(times)) / SIGN_GAP
+    return bool(np.quantile(negative, 0.1) > gap and np.quantile(positive, 0.1) > gap)
+
+
 def _codes(times: Floats) -> Floats:
     """Find the values that stand for no time, because they are negative, repeated or far off."""
     values, counts = np.unique(times, return_counts=True)
-    # Many different negative values are logarithms, z scores or signed times.
-    negative = values < 0 if np.sum(values < 0) <= 3 else np.zeros(len(values), bool)
+    sizes = abs(values)
+    is_code = values < 0
+    if is_code.sum() > MOST_NEGATIVE_CODES:
+        is_code[:] = False
     if len(values) < FEWEST_TIMES:
-        return values[negative]
+        return values[is_code]
 
     # A familiar code need only be far commoner than other values.
-    familiar = np.isin(abs(values), NINES) | np.isin(values, [-1, -9])
-    usual_count = np.quantile(counts * ~familiar, 0.99)
-    common = counts > 3 + 3 * usual_count
-    certain = negative | (familiar & common & (values != 99))  # A held key can repeat at 99 ms.
+    familiar = np.isin(sizes, NINES) | np.isin(values, NEGATIVE_CODES)
+    usual_count = np.quantile(np.where(familiar, 0, counts), 0.99)
+    common = counts > COMMONER + COMMONER * usual_count  # with a margin for small counts
+    is_code |= familiar & common & (values != KEY_REPEAT)
 
-    # Any other must be far off, and commoner than its neighbours within a factor of two.
-    sizes = np.sort(abs(values))
-    n_near = np.searchsorted(sizes, 2 * abs(values), "right")
-    n_near -= np.searchsorted(sizes, abs(values) / 2)
-    stands_out = counts >= np.maximum(n_near, 2)
-    median, high = np.quantile(abs(values[~certain]), [0.5, 0.9], method="lower")
-    far = abs(values) > FAR * high
+    # A value that is far off is a code if it is familiar, or commoner than its neighbours.
+    median, high = np.quantile(sizes[~is_code], [0.5, 0.9], method="lower")
+    far = sizes > FAR * high
+    is_code |= far & (familiar | _stands_out(sizes, counts))
 
     # Zero is a time only if there are others close to it.
-    lone_zero = (values == 0) & (np.sum(sizes < median / 10) == 1)
-    return values[certain | lone_zero | (far & (familiar | stands_out))]
+    n_near_zero = np.sum(sizes < median / NEAR_ZERO)
+    if n_near_zero == 1:
+        is_code |= values == 0
+    return values[is_code]
+
+
+def _stands_out(sizes: Floats, counts: Codes) -> Mask:
+    """Say which values recur, and at least as often as there are different values near them."""
+    ordered = np.sort(sizes)
+    first_near = np.searchsorted(ordered, sizes / NEAR)
+    past_near = np.searchsorted(ordered, sizes * NEAR, side="right")
+    return (counts > 1) & (counts >= past_near - first_near)
