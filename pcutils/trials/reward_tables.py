@@ -8,15 +8,18 @@ import pandas as pd
 
 from pcutils.trials.checked import RewardTable, Trials
 from pcutils.trials.correct import table_from_correct
-from pcutils.trials.labels import Floats, as_number, combine, spelling
+from pcutils.trials.labels import Codes, Floats, as_number, combine, spelling
 from pcutils.trials.names import find_column, find_columns, fold, listing, numbered_columns
 from pcutils.trials.numbers import numbers
+from pcutils.trials.options import real_actions
 from pcutils.trials.unknowns import unknown_numbers
 
 #: A trend is beyond doubt at so many standard errors. Several are tested on every table.
 CLEAR_Z = 3.5
 #: Rewards match a table unless they depart from it by this share of their SD, or of its variation.
 MISMATCH = 0.25
+#: A sum of products that is smaller than this is rounding error.
+ROUNDING = 1e-12
 
 
 def names_columns(q: Any) -> bool:
@@ -51,8 +54,11 @@ def usual_columns(trials: Trials) -> RewardTable | None:
 
 def rises_with(x: Floats, y: Floats, slope: float) -> bool:
     """Say whether y rises with x, through the origin, beyond doubt and by more than `slope`."""
+    # The fitted slope is (x @ y) / (x @ x). If there is no trend, each product x * y has a mean of
+    # zero, so the standard error of their sum is the root of their sum of squares.
+    products = x @ y
     error = np.linalg.norm(x * y)
-    return bool(x @ y > max(CLEAR_Z * error, slope * (x @ x), 1e-12))
+    return bool(products > max(CLEAR_Z * error, slope * (x @ x), ROUNDING))
 
 
 def matches(table: RewardTable, trials: Trials) -> bool:
@@ -62,21 +68,26 @@ def matches(table: RewardTable, trials: Trials) -> bool:
     known = ~np.isnan(expected + trials.reward)
     if not known.any():
         return False
-    expected, reward = expected[known], trials.reward[known]
+    expected = expected[known]
+    reward = trials.reward[known]
+    surprise = reward - expected
+
+    # Rewards may be too high or too low throughout, or vary more or less than the table does.
     level = np.full(len(reward), reward.std() or 1)
     variation = expected - expected.mean()
-    departures = level, -level, variation, -variation
-    return not any(rises_with(x, reward - expected, MISMATCH) for x in departures)
+    departures = (level, -level, variation, -variation)
+    return not any(rises_with(departure, surprise, MISMATCH) for departure in departures)
 
 
 def _from_columns(trials: Trials, names: list[Hashable]) -> RewardTable:
     """Read a column for each action: the nth for action n, or else in the order of their labels."""
-    actions = [text for text in trials.action.texts if text or trials.options is None]
+    actions = real_actions(trials)
     if len(names) < max(len(actions), 2):
         raise ValueError(f"q needs a column for each of the actions {listing(actions)}.")
     columns = [trials.table[name].iloc[trials.rows] for name in names]
     values = np.column_stack([_rewards(column, trials, repr(column.name)) for column in columns])
 
+    # Actions numbered from 1 name their columns. Those of actions that nobody took go last.
     place = np.array([as_number(text) for text in actions]) - 1
     if np.isin(place, range(len(names))).all():
         untaken = np.setdiff1d(range(len(names)), place)
@@ -95,7 +106,8 @@ def _from_columns(trials: Trials, names: list[Hashable]) -> RewardTable:
 
 def _labelled(q: Any, trials: Trials) -> pd.DataFrame:
     """Give an array the labels of the states and the actions."""
-    states, actions = trials.state.texts, trials.action.texts
+    states = trials.state.texts
+    actions = trials.action.texts
     numbered = not np.isnan([as_number(text) for text in [*states, *actions]]).any()
     if isinstance(q, Mapping | str) or not numbered:
         raise ValueError(
@@ -113,59 +125,68 @@ def _labelled(q: Any, trials: Trials) -> pd.DataFrame:
 
 def _from_frame(q: pd.DataFrame, trials: Trials) -> RewardTable:
     """Read a table with a row per state and a column per action, and maybe one for each run."""
-    if any(name is not None for name in q.index.names) and q.index.nlevels > 1:
+    has_named_levels = any(name is not None for name in q.index.names)
+    if has_named_levels and q.index.nlevels > 1:
         q = q.reset_index()
+
+    # A row is known by its labels: those in any columns of the runs, and then its state.
     given = {fold(name) for name in q}
     by = [name for name in trials.runs if fold(name) in given]
-    keys = [find_column(q.columns, name) for name in by]
-    labels = [q[key] for key in keys]
+    label_columns = [find_column(q.columns, name) for name in by]
+    run_labels = [q[name] for name in label_columns]
     if fold(trials.state.name) in given:
-        keys.append(find_column(q.columns, trials.state.name))
-        states = q[keys[-1]].tolist()
-    elif trials.state.name is None:
+        state_column = find_column(q.columns, trials.state.name)
+        label_columns.append(state_column)
+        states = q[state_column].tolist()
+    elif trials.state.name is None:  # The trials have only one state.
         states = trials.state.texts * len(q)
-    elif q.index.name == "line":  # It came from a file.
+    elif q.index.name == "line":  # It came from a file, so its index holds no states.
         raise ValueError(f"The reward table needs a column of states, {trials.state.name!r}.")
     else:
         states = q.index.tolist()
 
-    rows = [tuple(map(spelling, row)) for row in zip(*labels, states, strict=True)]
-    row_of = {row: i for i, row in enumerate(rows)}
-    if len(row_of) < len(rows):
+    row_of: dict[tuple[str, ...], int] = {}
+    for row, labels in enumerate(zip(*run_labels, states, strict=True)):
+        row_of[tuple(map(spelling, labels))] = row
+    if len(row_of) < len(q):
         raise ValueError(
             "The reward table has two rows for one state. It needs a row for each state and a "
             "column for each action, and may have columns of the runs or conditions."
         )
-    values = _by_action(q.drop(columns=keys).rename(columns=spelling), trials)
+    rewards = q.drop(columns=label_columns).rename(columns=spelling)
+    return RewardTable(_by_action(rewards, trials), kind=_rows_for(trials, by, row_of))
 
-    situation, runs, state_codes = combine(trials.run, trials.state.codes)
+
+def _rows_for(trials: Trials, by: list[Hashable], row_of: dict[tuple[str, ...], int]) -> Codes:
+    """Find each trial's row of a reward table, by its run's labels in `by` and by its state."""
+    situation, runs, states = combine(trials.run, trials.state.codes)
     run_labels = trials.runs[by].map(spelling).to_numpy().tolist()
-    kinds = []
-    for run, state in zip(runs.tolist(), state_codes.tolist(), strict=True):
+    rows = []
+    for run, state in zip(runs.tolist(), states.tolist(), strict=True):
         wanted = (*run_labels[run], trials.state.texts[state])
         if wanted not in row_of:
-            raise ValueError(
-                f"The reward table has no row for {listing(wanted)} "
-                f"({', '.join(map(str, [*by, trials.state.name]))})."
-            )
-        kinds.append(row_of[wanted])
-    return RewardTable(values, np.array(kinds)[situation])
+            columns = ", ".join(map(str, [*by, trials.state.name]))
+            raise ValueError(f"The reward table has no row for {listing(wanted)} ({columns}).")
+        rows.append(row_of[wanted])
+    return np.array(rows)[situation]
 
 
 def _by_action(q: pd.DataFrame, trials: Trials) -> Floats:
     """Give a table's columns in the order of the actions, and then those that nobody took."""
     if trials.options is not None:  # An empty place among the options pays nothing.
         q = q.assign(**{"": np.nan})
-    if absent := [action for action in trials.action.texts if action not in q]:
+    absent = [action for action in trials.action.texts if action not in q]
+    if absent:
         raise ValueError(
             f"The reward table has no column for the action {absent[0]!r}. Its columns are "
             f"{listing(q.columns)}."
         )
     actions = dict.fromkeys([*trials.action.texts, *q.columns])
     columns = [q[find_column(q.columns, action)] for action in actions]
-    return np.column_stack(
-        [_rewards(c, trials, f"{c.name!r} of the reward table") for c in columns]
-    )
+    values = [
+        _rewards(column, trials, f"{column.name!r} of the reward table") for column in columns
+    ]
+    return np.column_stack(values)
 
 
 def _rewards(column: pd.Series, trials: Trials, title: str) -> Floats:
@@ -173,6 +194,7 @@ def _rewards(column: pd.Series, trials: Trials, title: str) -> Floats:
     values, words = numbers(column, None, {"": np.nan})
     if words:
         raise ValueError(f"Column {title} holds {listing(words)}.")
-    if trials.reward_name not in trials.reading.real and (codes := unknown_numbers(values)):
+    codes = [] if trials.reward_name in trials.reading.real else unknown_numbers(values)
+    if codes:
         raise ValueError(f"Column {title} holds {codes[0]}. Empty a cell whose reward is unknown.")
     return values
