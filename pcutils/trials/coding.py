@@ -35,11 +35,14 @@ def format_of(fit: Mapping[Any, Any]) -> int:
 
 def migrated(fit: Mapping[Any, Any], trials: Trials) -> Mapping[Any, Any]:
     """Give a saved fit with its ``format`` stated, and with the coding that format 1 implied."""
-    if (version := format_of(fit)) > 1:
+    version = format_of(fit)
+    if version > 1:
         return {**fit, "format": version}
     assert trials.reward is not None
+    # With its coding written out, a fit of format 1 is one of format 2.
     coding: dict[str, Any] = {"format": 2, "n_actions": len(trials.action.texts)}
-    low, high = np.nanmin(trials.reward), np.nanmax(trials.reward)
+    low = np.nanmin(trials.reward)
+    high = np.nanmax(trials.reward)
     if low < high:
         coding |= {"reward_low": low, "reward_high": high}
     return coding
@@ -55,9 +58,11 @@ def resting_value(rewards: np.ndarray, n_actions: int, version: int) -> float:
     if version < 3 or not rewards.any():
         return 1 / n_actions
     n_stray = int(STRAY * len(rewards))
-    worse, better = rewards[n_stray], rewards[-1 - n_stray]
+    worse = rewards[n_stray]
+    better = rewards[-1 - n_stray]
     if worse == better:  # Then the other outcome is the rare one, as for someone who seldom errs.
-        worse, better = rewards[0], rewards[-1]
+        worse = rewards[0]
+        better = rewards[-1]
     # A guess is never expected to gain or lose more than the unit of the reward scale.
     worse = np.clip(worse, -1, 0)
     better = np.clip(better, 0, 1)
@@ -71,11 +76,15 @@ def checksum(*columns: np.ndarray) -> int:
 
 def pack(values: np.ndarray, blocks: np.ndarray) -> Any:
     """Write a value for each block in one cell: a number if they are equal, and otherwise JSON."""
+    if not np.ptp(values):
+        return values[0].item()
     by_block = dict(zip(blocks.tolist(), values.tolist(), strict=True))
-    return json.dumps(by_block) if np.ptp(values) else values[0].item()
+    return json.dumps(by_block)
 
 
 def unpack(cell: Any, blocks: np.ndarray) -> np.ndarray:
     """Undo `pack`. A block that the cell does not mention gets NaN."""
     value = np.nan if pd.isna(cell) else json.loads(str(cell))
-    return np.array([value.get(b) if isinstance(value, dict) else value for b in blocks], float)
+    if isinstance(value, dict):
+        return np.array([value.get(block, np.nan) for block in blocks], float)
+    return np.array([value] * len(blocks), float)

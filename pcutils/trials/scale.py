@@ -82,6 +82,7 @@ def largest_by_run(trials: Trials) -> Floats:
 
 
 def _rounded_if_graded(size: float, rewards: Floats) -> float:
+    """Round a size up if rewards take many values. A few fixed amounts are kept exact."""
     return float(size) if len(pd.unique(rewards)) <= MOST_AMOUNTS else _rounded_up(size)
 
 
@@ -97,14 +98,17 @@ def _check_lone_rewards(trials: Trials) -> None:
     sizes = np.nan_to_num(np.abs(trials.reward))
     trial = sizes.argmax()
     person = trials.person[trials.run]
-    others, far = sizes[person != person[trial]], FAR_BEYOND
+    others = sizes[person != person[trial]]
+    far = FAR_BEYOND
     if not len(others):
-        others, far = np.delete(sizes, trial), FAR_BEYOND_ALONE
-    if sizes[trial] > far * others.max(initial=0) > 0:
+        others = np.delete(sizes, trial)
+        far = FAR_BEYOND_ALONE
+    next_largest = others.max(initial=0)
+    if next_largest > 0 and sizes[trial] > far * next_largest:
         real = option("real", [*trials.reading.real, trials.reward_name])
         raise ValueError(
             f"Participant {_name(trials, trials.run[trial])} has a reward of "
-            f"{trials.reward[trial]:g}, far beyond the others, which reach {others.max():g}. "
+            f"{trials.reward[trial]:g}, far beyond the others, which reach {next_largest:g}. "
             f"Correct it or, if it is real, say {real}."
         )
 
@@ -115,7 +119,8 @@ def _check_units(trials: Trials) -> None:
     people = sizes[sizes > 0].groupby(level=0).agg(["min", "max"]).sort_values("max")
     # Cut the people in two at each place, and compare the rewards on either side.
     largest_below = people["max"].to_numpy()[:-1]
-    smallest_above = people["min"][::-1].cummin().to_numpy()[::-1][1:]
+    smallest_from_here_on = people["min"][::-1].cummin()[::-1]
+    smallest_above = smallest_from_here_on.to_numpy()[1:]
     apart = np.flatnonzero(smallest_above > OTHER_UNITS * largest_below)
     if len(apart):
         cut = apart[0]
