@@ -1,210 +1,167 @@
-"""What each action would have paid on each trial, for a learner that chooses differently."""
+"""What each action would have paid on each trial, for a learner that chooses differently.
+
+The expected rewards Q come from the first of these that has them all: the task as the user gave it,
+the columns ``q1``, ``q2``... of the table, or the outcomes that people saw. Each reward is then one
+of the task's two outcomes, if it has just two, or else Q plus noise like that in the data.
+"""
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from pcutils.checks.drift import rewards_drift
+from pcutils.checks.inferred_task import PER_TRIAL_HINT, infer_task
 from pcutils.trials.checked import RewardTable, Trials
-from pcutils.trials.labels import Codes, Floats, Mask, combine, factorize
-from pcutils.trials.reward_tables import matches, rises_with, usual_columns
-from pcutils.trials.shared_tasks import estimate_q
-
-Draw = Callable[[np.random.Generator], Floats]
-_PER_TRIAL = (
-    "a column for each action with its expected reward on each trial, named q1, q2... or listed in "
-    "--q-columns (q= in Python)"
-)
-#: Drift shows only once an action has had this many rewards.
-FEWEST_REWARDS = 4
-#: "Recent" rewards are the last two, for quick drift, or half of all up to this many, for slow.
-MOST_RECENT = 8
-#: Rewards drift if recent ones deserve this much more weight than the rest.
-LEAST_DRIFT = 0.08
-#: With no controls it takes this much. Steady rewards among 30 actions gave up to 0.4.
-STARK_DRIFT = 0.6
+from pcutils.trials.labels import Codes, Floats, Mask
+from pcutils.trials.reward_tables import matches, usual_columns
 
 
-def payoffs(trials: Trials, keys: Codes, available: Mask) -> tuple[Draw, str]:
-    """Give a function that draws rewards, NaN without feedback, and say where they come from.
+class Outcomes(NamedTuple):
+    """The two rewards that each trial could bring, each as trials x 1."""
 
-    Rewards and both arguments are trials x actions. `keys` has each action's code in `trials`, or
-    a higher number for one that nobody took.
+    worse: Floats
+    better: Floats
+
+    def between(self, fraction: Floats) -> Floats:
+        """Give the amount that is some fraction of the way from the worse to the better."""
+        return self.worse + (self.better - self.worse) * fraction
+
+
+class Payoffs(NamedTuple):
+    """A task that can be played again."""
+
+    draw_q: Callable[[np.random.Generator], Floats]  # trials x actions; random if it is inferred
+    outcomes: Outcomes | None  # if rewards are a gamble between two amounts
+    noise: Floats  # otherwise, a sample of how far rewards fall from Q
+    feedback: Mask  # whether each trial's reward was shown
+    source: str  # where Q came from, in words
+
+    def draw(self, rng: np.random.Generator) -> Floats:
+        """Draw rewards as trials x actions, with NaN for a trial without feedback."""
+        q = self.draw_q(rng)
+        one_per_trial = (len(q), 1)  # Only one action is taken, so all can share a trial's luck.
+        if self.outcomes is None:
+            rewards = q + rng.choice(self.noise, one_per_trial)
+        else:
+            # Q exceeds a uniform amount between the outcomes just often enough to be their mean.
+            wins = self.outcomes.between(rng.random(one_per_trial)) < q
+            rewards = np.where(wins, self.outcomes.better, self.outcomes.worse)
+        hidden = np.where(self.feedback, 0, np.nan)
+        return rewards + hidden[:, None]
+
+
+def payoffs(trials: Trials, keys: Codes, available: Mask) -> Payoffs:
+    """Find what every action would have paid, or refuse if the table can't tell.
+
+    `keys` and `available` are trials x actions. `keys` has each action's code in `trials`, or a
+    higher number for one that nobody took. `available` marks those that were on offer.
     """
     assert trials.reward is not None
-    reward, seen = trials.reward, ~np.isnan(trials.reward)
-    chosen, needed = keys == trials.action.codes[:, None], available & seen[:, None]
-    q, source = _known_task(trials, keys, needed)
+    feedback = ~np.isnan(trials.reward)
+    needed = available & feedback[:, None]
 
-    ends, blank = _two_outcomes(trials), np.where(seen, 0, np.nan)[:, None]
-    if q is None:
-        low, high = ends or (0 * blank, 1 + blank)
-        scaled = replace(trials, reward=(reward - low[:, 0]) / (high - low)[:, 0])
-        unit, noise, untried = _infer(scaled, keys, needed, binary=ends is not None)
-        source = f"the outcomes seen ({untried:.0%} of state-action pairs were never tried)"
+    if trials.q is not None:
+        q = _complete_q(trials.q, keys, needed)
+        if q is not None:
+            if not matches(trials.q, trials):
+                raise ValueError(
+                    "The rewards earned don't match q. Check its labels and its units."
+                )
+            if not trials.q.by_trial:
+                _require_steady(trials)
+            return _known_payoffs(trials, q, keys, needed, "the task as given")
+        # Correct actions leave gaps if nobody erred, for then they don't show what an error pays.
+        # That is no fault of the user's, so the other sources are tried.
+        if trials.q.correct is None:
+            raise ValueError(
+                "The reward table must have a value for every action that is on offer."
+            )
 
-        def expected(rng: np.random.Generator) -> Floats:
-            return low + (high - low) * unit(rng)
-    else:
-        given, noise = q, (reward - q[chosen])[seen]
-        if ends and (not noise.any() or ((q < ends[0]) | (q > ends[1]))[needed].any()):
-            ends = None
+    columns = usual_columns(trials)
+    q = None if columns is None else _complete_q(columns, keys, needed)
+    if q is not None:
+        return _known_payoffs(trials, q, keys, needed, "the columns q1, q2...")
 
-        def expected(rng: np.random.Generator) -> Floats:
-            return given
-
-    def draw(rng: np.random.Generator) -> Floats:
-        mean = expected(rng)
-        if ends is None:
-            return mean + rng.choice(noise, blank.shape) + blank
-        low, high = ends
-        return np.where(low + (high - low) * rng.random(blank.shape) < mean, high, low) + blank
-
-    return draw, source
+    _require_steady(trials)
+    return _inferred_payoffs(trials, keys, needed)
 
 
-def _spread(q: Floats, keys: Codes) -> Floats:
-    """Put columns in the order of `keys`, with NaN for any that is missing."""
-    q = np.column_stack([q, np.full(len(q), np.nan)])
-    return np.take_along_axis(q, keys.clip(max=q.shape[1] - 1), axis=1)
-
-
-def _known_task(trials: Trials, keys: Codes, needed: Mask) -> tuple[Floats | None, str]:
-    """Give the expected rewards as trials x actions, or None if unknown, and their source."""
-
-    def by_trial(table: RewardTable) -> Floats:
-        return _spread(table.values[table.kind], keys)
-
-    table = trials.q
-    if table and table.correct is not None and np.isnan(by_trial(table)[needed]).any():
-        table = None  # Nobody erred, so the correct actions don't show what an error pays.
-    if table is None:
-        table = usual_columns(trials)
-        if table and not np.isnan(q := by_trial(table))[needed].any():
-            return q, "the columns q1, q2..."
-        _require_steady(trials)
-        return None, ""
-
-    q = by_trial(table)
-    if np.isnan(q[needed]).any():
-        raise ValueError("The reward table must have a value for every action that is on offer.")
-    if not matches(table, trials):
-        raise ValueError("The rewards earned don't match q. Check its labels and its units.")
-    if not table.by_trial:
-        _require_steady(trials)
-    return q, "the task as given"
+def _complete_q(table: RewardTable, keys: Codes, needed: Mask) -> Floats | None:
+    """Give a table as trials x actions, in the order of `keys`, or None if it lacks a value."""
+    n_kinds, n_columns = table.values.shape
+    # A further column, of NaN, serves every key that the table doesn't have.
+    padded = np.column_stack([table.values, np.full(n_kinds, np.nan)])
+    q = padded[table.kind[:, None], keys.clip(max=n_columns)]
+    return None if np.isnan(q[needed]).any() else q
 
 
 def _require_steady(trials: Trials) -> None:
-    """Refuse if an action's latest rewards predict its next one better than all of them do."""
+    """Refuse if rewards change within a run, so that no one table describes it."""
+    if rewards_drift(trials):
+        raise ValueError(
+            "Rewards drift or reverse within a block, so what another action would have paid "
+            f"is unknown. Add {PER_TRIAL_HINT}, or name each trial's correct action with --correct "
+            "(correct= in Python)."
+        )
+
+
+def _known_payoffs(trials: Trials, q: Floats, keys: Codes, needed: Mask, source: str) -> Payoffs:
+    """Give the payoffs of a task whose Q is known, as trials x actions."""
     assert trials.reward is not None
-    seen = ~np.isnan(trials.reward)
-    cell = trials.cells[0][seen]
-    order = np.argsort(cell, kind="stable")
-    cell, reward = cell[order], trials.reward[seen][order]
-    reward = reward - reward.mean()
-    n_earlier = np.arange(len(cell)) - np.searchsorted(cell, cell)
-    t = np.flatnonzero(n_earlier >= FEWEST_REWARDS)
-    if not len(t):
-        return
-    total = np.r_[0, reward.cumsum()]
+    feedback = ~np.isnan(trials.reward)
+    chosen = keys == trials.action.codes[:, None]
+    noise = (trials.reward - q[chosen])[feedback]
 
-    def mean_of_last(n: Codes | int) -> Floats:
-        return (total[t] - total[t - n]) / n
-
-    # People keep to an action that began well, so its mean so far overstates it, and more so after
-    # few trials. Regress that out, or steady rewards would seem to drift back to the average.
-    n = n_earlier[t]
-    whole = mean_of_last(n)
-    cubic = np.vander(whole / (reward.std() or 1), 4)  # curved, if one action is far the best
-    controls = np.hstack([cubic, cubic / n[:, None]])
-
-    def beyond_controls(values: Floats) -> Floats:
-        return (values - controls @ np.linalg.lstsq(controls, values, rcond=None)[0]).round(9)
-
-    surprise = reward[t] - whole
-    controlled_surprise = beyond_controls(surprise)
-    for span in 2, np.minimum(n // 2, MOST_RECENT):
-        recency = (mean_of_last(span) - whole).round(9)
-        # In a small table, the controls can absorb even a plain reversal.
-        stark = rises_with(recency, surprise, STARK_DRIFT)
-        if stark or rises_with(beyond_controls(recency), controlled_surprise, LEAST_DRIFT):
-            raise ValueError(
-                "Rewards drift or reverse within a block, so what another action would have paid "
-                f"is unknown. Add {_PER_TRIAL}, or name each trial's correct action with --correct "
-                "(correct= in Python)."
-            )
+    outcomes = _two_outcomes(trials)
+    if outcomes is not None:
+        # It is no gamble if every reward is Q itself, or if no mixture of the two could give Q.
+        out_of_reach = (q < outcomes.worse) | (q > outcomes.better)
+        if not noise.any() or out_of_reach[needed].any():
+            outcomes = None
+    return Payoffs(lambda rng: q, outcomes, noise, feedback, source)
 
 
-def _two_outcomes(trials: Trials) -> tuple[Floats, Floats] | None:
-    """Give each trial's worse and better reward, if the table, a block or a state has just two."""
+def _inferred_payoffs(trials: Trials, keys: Codes, needed: Mask) -> Payoffs:
+    """Give payoffs whose Q is drawn afresh each time, from what the outcomes seen allow."""
+    assert trials.reward is not None
+    feedback = ~np.isnan(trials.reward)
+    outcomes = _two_outcomes(trials)
+    if outcomes is not None:  # Infer the chance of winning, which runs with other stakes share.
+        stake = outcomes.better - outcomes.worse
+        won = (trials.reward - outcomes.worse.ravel()) / stake.ravel()
+        trials = replace(trials, reward=won)
+    task = infer_task(trials, keys, needed, binary=outcomes is not None)
+
+    def draw_q(rng: np.random.Generator) -> Floats:
+        drawn = task.draw(rng)
+        return drawn if outcomes is None else outcomes.between(drawn)
+
+    source = f"the outcomes seen ({task.share_untried:.0%} of state-action pairs were never tried)"
+    return Payoffs(draw_q, outcomes, task.noise, feedback, source)
+
+
+def _two_outcomes(trials: Trials) -> Outcomes | None:
+    """Give each trial's worse and better reward, if the table, a run or a state has just two."""
     reward = pd.Series(trials.reward)
-    for scope in (0 * trials.run, trials.run, trials.state.codes):
-        low, high = (reward.groupby(scope).transform(end).to_numpy() for end in ("min", "max"))
-        if not ((low < reward) & (reward < high)).any() and (low < high).mean() > 0.5:
-            low = np.where(low < high, low, np.where(high > 0, 0, low))  # It only ever won,
-            return low[:, None], np.where(low < high, high, low + (abs(low) + (low == 0)))[:, None]
+    whole_table = np.zeros_like(trials.run)
+    for scope in (whole_table, trials.run, trials.state.codes):
+        groups = reward.groupby(scope)
+        lowest = groups.transform("min").to_numpy()
+        highest = groups.transform("max").to_numpy()
+        in_between = (lowest < reward) & (reward < highest)
+        most_have_two = np.mean(lowest < highest) > 1 / 2
+        if most_have_two and not in_between.any():
+            return _with_unseen_outcomes(lowest, highest)
     return None
 
 
-def _infer(trials: Trials, keys: Codes, needed: Mask, binary: bool) -> tuple[Draw, Floats, float]:
-    """Give draws of Q from its posterior, the rewards' noise, and the share of cells untried.
-
-    In each state one action's mean comes from one distribution, and the others' from a second.
-    Both are estimated from the whole table, so a cell with few trials borrows from the rest.
-    """
-    assert trials.reward is not None
-    seen = ~np.isnan(trials.reward)
-    reward = pd.Series(trials.reward[seen])
-    if reward.nunique() < 2:
-        raise ValueError(f"Every trial paid the same. Give the task in q=, or add {_PER_TRIAL}.")
-    cells = reward.groupby(trials.cells[0][seen])
-    size, noise = cells.transform("size"), (reward - cells.transform("mean")).round(9)
-    noise = (noise * np.sqrt(size / (size - 1)))[size > 1].to_numpy()
-    if len(noise) < len(reward) / 4:
-        raise ValueError(f"States recur too seldom to show what they pay. Add {_PER_TRIAL}.")
-    owner = np.arange(len(trials.runs))
-    if not noise.any():  # Runs share a task with certain rewards if they never disagree.
-        pair = combine(trials.state.codes, trials.action.codes)[0][seen]
-        for pool in (0 * owner, *(factorize(trials.runs[name])[0] for name in trials.runs)):
-            agree = reward.groupby([pool[trials.run][seen], pair]).nunique().max() == 1
-            owner = pool if agree and pool.max() < owner.max() else owner
-    lookup = estimate_q(replace(trials, run=owner[trials.run])).lookup
-
-    row, runs, states = combine(trials.run, trials.state.codes)
-    first, labelled = np.unique(row, return_index=True)[1], np.arange(len(trials.action.texts))
-    tables = [lookup(owner[r], states[runs == r], labelled) for r in np.unique(runs)]
-    mean, n = (np.nan_to_num(_spread(x, keys[first])) for x in np.concatenate(tables, axis=1)[:2])
-    offered = pd.DataFrame(needed).groupby(row).any().to_numpy()
-
-    grid = np.linspace(reward.min(), reward.max(), 101) if noise.any() else np.unique(reward)
-    grid = grid[:: 1 + len(grid) // 200]
-    if binary:
-        p = grid.clip(1e-12, 1 - 1e-12)
-        fit = n[..., None] * (mean[..., None] * np.log(p) + (1 - mean[..., None]) * np.log1p(-p))
-    else:
-        fit = -n[..., None] * (mean[..., None] - grid) ** 2 / (2 * noise.var() + 1e-12)
-    fit = np.exp(fit - fit.max(axis=2, keepdims=True))
-    rising = np.linspace(0.1, 1, len(grid))
-    priors = np.stack([rising[::-1], rising]) / rising.sum()
-    for _ in range(200):  # Expectation-maximisation.
-        rest, best = evidence = np.moveaxis(fit @ priors.T, 2, 0) + 1e-100
-        odds = offered * best / rest + 1e-200
-        share = odds / odds.sum(axis=1, keepdims=True)
-        weights = np.stack([1 - share, share]) * offered / evidence
-        priors *= weights.reshape(2, -1) @ fit.reshape(-1, len(grid))
-        priors = (priors + 1e-9) / (priors + 1e-9).sum(axis=1, keepdims=True)
-    posterior = np.stack([(fit * prior).cumsum(axis=2) for prior in priors])
-    # Each cell's cumulative distribution is put above the last, for one search to draw from all.
-    cell = np.arange(2 * n.size).reshape(2, *n.shape)
-    ladder = (cell[..., None] + posterior / posterior[..., -1:]).ravel()
-    certain = (n > 0) & (not noise.any())
-
-    def draw(rng: np.random.Generator) -> Floats:
-        best = (share.cumsum(axis=1) < rng.random((len(n), 1))).sum(axis=1, keepdims=True)
-        start = np.where(np.arange(n.shape[1]) == best, cell[1], cell[0])
-        drawn = np.searchsorted(ladder, start + rng.random(n.shape)) % len(grid)
-        return np.where(certain, mean, grid[drawn])[row]
-
-    return draw, noise, float((n == 0)[offered].mean())
+def _with_unseen_outcomes(lowest: Floats, highest: Floats) -> Outcomes:
+    """Where only one outcome was seen, take the other to be 0. If 0 was seen, take it to be 1."""
+    only_one = lowest == highest
+    worse = np.where(only_one & (highest > 0), 0, lowest)
+    better = np.where(only_one & (highest < 0), 0, highest)
+    better[only_one & (highest == 0)] = 1
+    return Outcomes(worse[:, None], better[:, None])

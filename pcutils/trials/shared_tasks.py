@@ -1,6 +1,9 @@
-"""Estimate Q where rewards are random, from all the runs that are shown to share a task."""
+"""Estimate Q where rewards are random, from all the runs that are shown to share a task.
 
-from collections.abc import Callable
+A *cell* is one action in one state of one run. A *pool* is a set of runs that might share a task.
+"""
+
+from dataclasses import dataclass
 from itertools import combinations
 from typing import NamedTuple
 
@@ -8,97 +11,227 @@ import numpy as np
 from scipy.special import fdtrc
 
 from pcutils.trials.checked import Trials
-from pcutils.trials.labels import Codes, Floats, Mask, combine, factorize
+from pcutils.trials.labels import Codes, Floats, Mask, combine, factorize, renumber
+
+#: Rewards that differ by less than this share of the largest differ only by rounding.
+ROUNDING = 1e-9
+#: A run that repeats its choices fewer times than this may have had no surprise by chance.
+FEW_REPEATS = 20
+#: Runs don't share a task if their rewards differ at this p value.
+ALPHA = 0.01
+#: A pattern is clear if, rearranged, it would raise the test's statistic by this many of its SDs.
+CLEAR_SDS = 2
+#: In estimating the variance of one Q's rewards, that of its whole task counts as so many trials.
+BORROWED_TRIALS = 2
 
 
-class Estimates(NamedTuple):
-    """Each array has an entry for each run."""
+class Entries(NamedTuple):
+    """Some entries of the table Q. All three are NaN for an action that was never taken."""
 
-    random: Mask  # whether one action in one state pays different amounts
-    pooled: Mask
-    windfall: Floats  # mean reward, less what the table expects of the run's choices
-    lookup: Callable[[int, Codes, Codes], Floats]  # Q, its trials and its standard errors
+    q: Floats
+    n_trials: np.ndarray  # on which it rests
+    error: Floats  # its standard error
+
+
+@dataclass(frozen=True)
+class Estimates:
+    """What is known of each run's task."""
+
+    random: Mask  # by run: whether one action in one state pays different amounts
+    pooled: Mask  # by run: whether it shares its task with another
+    windfall: Floats  # by run: its mean reward, less what Q expects of its choices
+    task: Codes  # by run: the number of its task
+
+    # Most of tasks x states x actions would be empty, so only the entries with trials are kept.
+    shape: tuple[int, int, int]
+    places: Codes  # their flat indices into that shape, in rising order
+    entries: Entries
+
+    def lookup(self, run: Codes | int, state: Codes, action: Codes) -> Entries:
+        """Give the entries for some runs, states and actions, which are broadcast together.
+
+        An action's code may be beyond the labels, for one that nobody took.
+        """
+        wanted = np.ravel_multi_index((self.task[run], state, action), self.shape, mode="clip")
+        nearest = np.searchsorted(self.places, wanted).clip(max=len(self.places) - 1)
+        found = self.places[nearest] == wanted
+        return Entries(*[np.where(found, values[nearest], np.nan) for values in self.entries])
 
 
 class _Cells(NamedTuple):
-    """The rewards of each run, state and action."""
+    """The rewards of each cell that has any."""
 
     run: Codes
     state: Codes
     action: Codes
-    n: Codes
+    n: Codes  # its number of rewards
     mean: Floats
-    squares: Floats  # about that mean
+    squares: Floats  # the sum of squares about that mean
+
+
+class _Variation(NamedTuple):
+    """A line of an analysis of variance, with an entry for each run or for each pool."""
+
+    squares: np.ndarray  # the sum of squares
+    freedom: np.ndarray  # its degrees of freedom
+
+    def minus(self, other: "_Variation") -> "_Variation":
+        return _Variation(self.squares - other.squares, self.freedom - other.freedom)
+
+    @property
+    def testable(self) -> Mask:
+        """Whether there is any freedom. It is a whole number, but summed from fractions."""
+        return self.freedom > 0.5
 
 
 def estimate_q(trials: Trials) -> Estimates:
     """Pool all runs, or else those alike in one or two `by` columns, if they share a task."""
     assert trials.reward is not None
-    known = slice(None) if np.isfinite(trials.reward).all() else np.isfinite(trials.reward)
-    reward, n_runs = trials.reward[known], len(trials.runs)
-    situation, runs, states = combine(trials.run[known], trials.state.codes[known])
-    cell, situations, actions = combine(situation, trials.action.codes[known])
+    n_runs = len(trials.runs)
+    cells = _cells(trials)
+    noise = _within_cells(cells, cells.run, n_runs)
+    random = _random_runs(noise, largest_reward=np.nanmax(np.abs(trials.reward)))
+    task = _find_tasks(trials, cells, random)
+
+    # An entry of Q gathers one state and action over all the runs of a task. The shape has one
+    # more action, always empty, to which `lookup` sends any code beyond the labels.
+    shape = (task.max() + 1, len(trials.state.texts), len(trials.action.texts) + 1)
+    place_of_cell = np.ravel_multi_index((task[cells.run], cells.state, cells.action), shape)
+    places, entry = np.unique(place_of_cell, return_inverse=True)
+    n_trials = np.bincount(entry, cells.n)
+    q = np.bincount(entry, cells.n * cells.mean) / n_trials
+    luck = cells.mean - q[entry]
+
+    # An entry with few trials borrows its variance from the rest of its task.
+    squares = np.bincount(entry, cells.squares + cells.n * luck**2)
+    task_of_entry, _, _ = np.unravel_index(places, shape)
+    usual_variance = _variance_by_task(noise, random, task)[task_of_entry]
+    variance = (squares + BORROWED_TRIALS * usual_variance) / (n_trials - 1 + BORROWED_TRIALS)
+
+    total_luck = np.bincount(cells.run, cells.n * luck, n_runs)
+    run_length = np.bincount(cells.run, cells.n, n_runs)
+    return Estimates(
+        random=random,
+        pooled=np.bincount(task)[task] > 1,
+        windfall=total_luck / run_length.clip(1),
+        task=task,
+        shape=shape,
+        places=places,
+        entries=Entries(q, n_trials, error=np.sqrt(variance / n_trials)),
+    )
+
+
+def _cells(trials: Trials) -> _Cells:
+    """Sum up the known rewards by cell."""
+    assert trials.reward is not None
+    reward = trials.reward
+    cell, run, state, action = trials.cells
+    kept = np.arange(len(run))
+    known = np.isfinite(reward)
+    if not known.all():
+        reward = reward[known]
+        cell, kept = renumber(cell[known], len(run))
     n = np.bincount(cell)
     mean = np.bincount(cell, reward) / n
     squares = np.bincount(cell, (reward - mean[cell]) ** 2).astype(float)
-    cells = _Cells(runs[situations], states[situations], actions, n, mean, squares)
+    return _Cells(run[kept], state[kept], action[kept], n, mean, squares)
 
-    noise, repeats = (np.bincount(cells.run, x, n_runs) for x in (squares, n - 1))
-    random = noise > repeats * (1e-9 * np.abs(reward).max()) ** 2
-    random |= (repeats < 20) & (random.mean() > 0.5)  # a short block may have had no surprise
-    task = np.arange(n_runs)  # then n_runs or more, for those that are pooled
+
+def _within_cells(cells: _Cells, group: Codes, n_groups: int) -> _Variation:
+    """Give the variation of rewards within cells, for groups of cells such as runs or pools."""
+    return _Variation(
+        squares=np.bincount(group, cells.squares, n_groups),
+        freedom=np.bincount(group, cells.n - 1, n_groups),
+    )
+
+
+def _random_runs(noise: _Variation, largest_reward: float) -> Mask:
+    """Say which runs have random rewards. If most do, so does one that is too short to show it."""
+    random = noise.squares > noise.freedom * (ROUNDING * largest_reward) ** 2
+    if random.mean() > 1 / 2:
+        random |= noise.freedom < FEW_REPEATS
+    return random
+
+
+def _variance_by_task(noise: _Variation, random: Mask, task: Codes) -> Floats:
+    """Give the variance of each task's rewards. That of the whole table counts as one trial."""
+    overall = noise.squares.sum() / max(noise.freedom[random].sum(), 1)
+    squares = np.bincount(task, noise.squares)
+    freedom = np.bincount(task, noise.freedom)
+    return (squares + overall) / (freedom + 1)
+
+
+def _find_tasks(trials: Trials, cells: _Cells, random: Mask) -> Codes:
+    """Number each run's task. Runs with random rewards join the first pool that passes the test."""
+    n_runs = len(trials.runs)
     columns = [factorize(trials.runs[name])[0] for name in trials.runs]
-    pools = [task * 0, *columns, *(combine(*pair)[0] for pair in combinations(columns, 2))]
-    for pool in sorted(pools, key=np.max):
-        if (waiting := random & (task < n_runs)).any():
-            joins = waiting & _one_task(cells, pool, columns)[pool]
-            task[joins] = task.max() + 1 + pool[joins]
+    pairs = [combine(first, second)[0] for first, second in combinations(columns, 2)]
+    all_together = np.zeros(n_runs, np.intp)
+    poolings = sorted([all_together, *columns, *pairs], key=np.max)  # the fewest pools first
 
-    shape = task.max() + 1, len(trials.state.texts), len(trials.action.texts)
-    owner = task[cells.run]
-    keys, entry = np.unique(np.ravel_multi_index((owner, *cells[1:3]), shape), return_inverse=True)
-    count = np.bincount(entry, n)
-    q = np.bincount(entry, n * mean) / count
-    squares = squares + n * (mean - q[entry]) ** 2
-    # A cell with few trials borrows its variance from the rest of its task.
-    overall = noise.sum() / max(repeats[random].sum(), 1)
-    usual = (np.bincount(task, noise) + overall) / (np.bincount(task, repeats) + 1)
-    variance = (np.bincount(entry, squares) + 2 * usual[keys // np.prod(shape[1:])]) / (count + 1)
-    table = np.array([q, count, np.sqrt(variance / count)])
-
-    def lookup(run: int, states: Codes, actions: Codes) -> Floats:
-        wanted = np.ravel_multi_index((task[run], states[:, None], actions), shape)
-        found = np.searchsorted(keys, wanted).clip(max=len(keys) - 1)
-        return np.where(keys[found] == wanted, table[:, found], np.nan)
-
-    extra, total = (np.bincount(cells.run, x, n_runs) for x in (n * (mean - q[entry]), n))
-    return Estimates(random, np.bincount(task)[task] > 1, extra / total.clip(1), lookup)
+    task = np.arange(n_runs)  # Each run starts with a task of its own.
+    waiting = random.copy()
+    for pool in poolings:
+        if not waiting.any():
+            break
+        joins = waiting & _share_a_task(cells, pool, columns)[pool]
+        first_unused = task.max() + 1
+        task[joins] = first_unused + pool[joins]
+        waiting &= ~joins
+    return task
 
 
-def _one_task(cells: _Cells, pool: Codes, columns: list[Codes]) -> Mask:
+def _share_a_task(cells: _Cells, pool: Codes, columns: list[Codes]) -> Mask:
     """Say which pools of runs share a task, by analyses of variance of their rewards.
 
-    Q must differ neither between the runs nor with any column, at the 1% level. Its pattern must
-    also be so clear that the test would have noticed if each run had it in another arrangement.
+    Q must differ neither between the runs nor with any column. Its pattern must also be so clear
+    that the test would have noticed if each run had it in another arrangement. `pool`, and each of
+    `columns`, has a code for every run.
     """
-    owner, size = pool[cells.run], pool.max() + 1
-    situation = combine(owner, cells.state)[0]
-    pair = combine(situation, cells.action)[0]
-    noise, repeats = (np.bincount(owner, x, size) for x in (cells.squares, cells.n - 1))
+    n_pools = pool.max() + 1
+    pool_of_cell = pool[cells.run]
 
-    def left_over(part: Codes) -> Floats:
-        """Give each pool's sum of squares about the means of some parts, and its freedom."""
-        mean = np.bincount(part, cells.n * cells.mean) / np.bincount(part, cells.n)
-        terms = cells.n * (cells.mean - mean[part]) ** 2, 1 - 1 / np.bincount(part)[part]
-        return np.array([np.bincount(owner, x, size) for x in terms])
+    def left_by(part: Codes) -> _Variation:
+        """Give the variation between cells that is left if each part has one mean reward."""
+        part_mean = np.bincount(part, cells.n * cells.mean) / np.bincount(part, cells.n)
+        squares = cells.n * (cells.mean - part_mean[part]) ** 2
+        freedom = 1 - 1 / np.bincount(part)[part]  # A part's cells add up to their number less 1.
+        return _Variation(
+            squares=np.bincount(pool_of_cell, squares, n_pools),
+            freedom=np.bincount(pool_of_cell, freedom, n_pools),
+        )
 
-    between = left_over(pair)
-    splits = [between - left_over(combine(pair, column[cells.run])[0]) for column in columns]
-    with np.errstate(all="ignore"):
-        variance, (signal, freedom) = noise / repeats, left_over(situation) - between
-        alike = (between[1] > 0.5) & (signal / variance - freedom > 2 * np.sqrt(2 * between[1]))
-        for squares, freedom in [between, *splits]:
-            alike &= (freedom < 0.5) | (
-                fdtrc(freedom, repeats, squares / freedom / variance) > 0.01
-            )
-    return alike
+    by_state, _, _ = combine(pool_of_cell, cells.state)
+    by_action, _, _ = combine(by_state, cells.action)  # the entries of each pool's Q
+    noise = _within_cells(cells, pool_of_cell, n_pools)
+    between_runs = left_by(by_action)
+    between_actions = left_by(by_state).minus(between_runs)
+
+    shared = _is_clear(between_actions, between_runs, noise) & _is_chance(between_runs, noise)
+    for column in columns:
+        by_level, _, _ = combine(by_action, column[cells.run])
+        between_levels = between_runs.minus(left_by(by_level))
+        shared &= _is_chance(between_levels, noise)
+    return shared
+
+
+def _is_chance(effect: _Variation, noise: _Variation) -> Mask:
+    """Say in which pools an F test finds no effect, or there is none to test."""
+    with np.errstate(all="ignore"):  # A pool without noise or freedom gives NaN.
+        variance = noise.squares / noise.freedom
+        f = effect.squares / effect.freedom / variance
+        p = fdtrc(effect.freedom, noise.freedom, f)
+    return ~effect.testable | (p > ALPHA)
+
+
+def _is_clear(between_actions: _Variation, between_runs: _Variation, noise: _Variation) -> Mask:
+    """Say in which pools the actions differ by more than a test between runs could miss.
+
+    In units of the noise's variance, a sum of squares that is due to chance is chi-squared. Its
+    mean is its freedom, and its variance is twice that.
+    """
+    with np.errstate(all="ignore"):  # A pool without noise or freedom gives NaN.
+        variance = noise.squares / noise.freedom
+        beyond_chance = between_actions.squares / variance - between_actions.freedom
+        sd_by_chance = np.sqrt(2 * between_runs.freedom)
+    return between_runs.testable & (beyond_chance > CLEAR_SDS * sd_by_chance)
