@@ -47,6 +47,8 @@ def parameter_tables(fits: Any, model: Model, n: int, seed: int) -> list[Any]:
     If `fits` is a list, the model's is the first that names it, or else the last.
     """
     listed = _listed(fits)
+    if not listed:
+        raise ValueError("The list of fits is empty. Give what fit or fit_population returns.")
     for chosen in listed:
         _check_usable(chosen)
         if chosen is listed[-1] or _names_model(chosen, model):

@@ -232,6 +232,7 @@ def test_a_population_fit_gives_a_draw_to_each_simulation():
         ({}, {"conditions": "absent"}, "No column 'absent'"),
         ({}, {"n_simulations": 0}, "n_simulations"),
         ({}, {"fits": pd.DataFrame({"participant": [1], "model": "fixed"})}, "not of 'rl'"),
+        ({}, {"fits": []}, "list of fits is empty"),
     ],
 )
 def test_bad_input_is_named(change, keywords, message):
