@@ -8,26 +8,31 @@ import re
 import unicodedata
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from pcutils.trials.names import listing
+from pcutils.trials.names import fold, listing
 
+#: Whole numbers from 0, such as each row's label or run, or the positions of some rows.
 Codes = NDArray[np.intp]
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 
-# How R, MATLAB, JavaScript, pandas, Excel and BIDS write an empty cell.
+#: How R, MATLAB, JavaScript, pandas, Excel and BIDS write an empty cell.
 NOTHING = frozenset(
     {"NA", "<NA>", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "undefined", r"\N"}
 )
 #: The label of an action that is one space, which is how jsPsych writes the space bar.
 SPACE = "space bar"
+#: A number with no thousands separator, such as ``-3``, ``0,5`` or ``1e-3``.
 _PLAIN = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
+#: A whole number with needless decimals, such as ``2.0``. The group is the number without them.
 _WHOLE = re.compile(r"(-?(?:0|[1-9]\d*))[.,]0+")
+#: `renumber` keeps a flag for each possible key, unless there are more than this many to a row.
+_MOST_KEYS_PER_ROW = 4
 
 
 def spelling(value: Any) -> str:
@@ -35,23 +40,28 @@ def spelling(value: Any) -> str:
     if pd.api.types.is_scalar(value) and pd.isna(value):
         return ""
     text = unicodedata.normalize("NFC", str(value)).strip()
-    text = whole[1] if (whole := _WHOLE.fullmatch(text)) else text
+    if whole := _WHOLE.fullmatch(text):
+        text = whole[1]
     return "0" if text == "-0" else text  # as a sign times a contrast of zero gives
 
 
 def as_number(text: str) -> float:
     """Return the number that a label spells, or NaN."""
-    text = text.replace("−", "-")
+    text = text.replace("−", "-")  # the typographic minus sign
     return float(text.replace(",", ".")) if _PLAIN.fullmatch(text) else math.nan
 
 
 @dataclass(frozen=True)
 class Labels:
-    """A column as integer codes into its distinct labels, which are sorted, numbers first."""
+    """A column as integer codes into its distinct labels, which are sorted, numbers first.
+
+    `among` and `spelled` give a mask with an entry for each label. `rows` turns that into a mask
+    with an entry for each row.
+    """
 
     name: Hashable
-    codes: Codes
-    values: pd.Index  # as they were given
+    codes: Codes  # each row's label
+    values: pd.Index  # the labels, as they were given
     texts: list[str]  # their spellings
 
     @classmethod
@@ -59,20 +69,29 @@ class Labels:
         """Encode a column. Among `keys`, one space is a label; elsewhere it is an empty cell."""
         codes, values = factorize(column)
         if keys and " " in values:
-            values = pd.Index([SPACE if isinstance(v, str) and v == " " else v for v in values])
+            values = pd.Index([_key_name(value) for value in values])
+
+        # Values with one spelling, such as 1 and "1.0", are one label. The first stands for all.
         texts = [spelling(value) for value in values]
-        first = {text: i for i, text in reversed(list(enumerate(texts)))}
-        ordered = sorted(first, key=_numbers_first)
-        if ordered != texts:
-            rank = {text: i for i, text in enumerate(ordered)}
-            codes = np.array([rank[text] for text in texts], dtype=np.intp)[codes]
-        return cls(column.name, codes, values[[first[text] for text in ordered]], ordered)
+        first_code: dict[str, int] = {}
+        for code, text in enumerate(texts):
+            first_code.setdefault(text, code)
+
+        sorted_texts = sorted(first_code, key=_numbers_first)
+        sorted_values = values[[first_code[text] for text in sorted_texts]]
+        if sorted_texts != texts:
+            rank = {text: i for i, text in enumerate(sorted_texts)}
+            new_code = np.array([rank[text] for text in texts], dtype=np.intp)
+            codes = new_code[codes]
+        return cls(column.name, codes, sorted_values, sorted_texts)
 
     def among(self, wanted: Iterable[Any]) -> Mask:
         """Say which labels are one of ``wanted``, in any letter case or numeric spelling."""
         words = {spelling(value).casefold() for value in wanted}
-        numbers = {as_number(word) for word in words} - {math.nan}
-        return np.array([t.casefold() in words or as_number(t) in numbers for t in self.texts])
+        numbers = {as_number(word) for word in words}
+        numbers.discard(math.nan)  # Otherwise any word would match any other.
+        found = [text.casefold() in words or as_number(text) in numbers for text in self.texts]
+        return np.array(found)
 
     def spelled(self, texts: Iterable[str]) -> Mask:
         """Say which labels are spelled exactly as one of ``texts``."""
@@ -84,7 +103,9 @@ class Labels:
 
     def take(self, rows: Mask | Codes) -> "Labels":
         """Keep some rows, and only the labels that they use."""
-        return self if rows.dtype == bool and rows.all() else self.recoded(self.codes[rows])
+        if rows.dtype == bool and rows.all():
+            return self
+        return self.recoded(self.codes[rows])
 
     def recoded(self, codes: Codes) -> "Labels":
         """Give the rows other codes into the same labels, and drop the labels left unused."""
@@ -92,51 +113,91 @@ class Labels:
         return Labels(self.name, codes, self.values[used], [self.texts[i] for i in used])
 
     def settled(self, similar: str | None) -> "Labels":
-        """Merge, keep or ask about labels that are nearly the same."""
-        kinds = pd.Series([_kind(text) for text in self.texts])
-        if similar == "different" or kinds.is_unique:
+        """Deal with labels that are nearly the same, such as ``f`` and ``F``.
+
+        If `similar` is ``"same"``, they take the commonest of their spellings. If it is
+        ``"different"``, they stay apart. If it is None, the user is asked.
+        """
+        simplified = pd.Series([_simplified(text) for text in self.texts])
+        if similar == "different" or simplified.is_unique:
             return self
         if similar is None:
-            twins = np.flatnonzero(kinds == kinds[kinds.duplicated()].iloc[0])
+            first_repeat = simplified[simplified.duplicated()].iloc[0]
+            twins = np.flatnonzero(simplified == first_repeat)
             raise ValueError(
                 f"Column {self.name!r} has labels that are nearly the same: "
                 f"{listing(self.texts[i] for i in twins)}. Say whether they mean one thing with "
                 "--similar same or --similar different (similar= in Python)."
             )
-        commonest = pd.Series(np.bincount(self.codes)).groupby(kinds).transform("idxmax")
-        return self.recoded(commonest.to_numpy()[self.codes])
+        n_rows = pd.Series(np.bincount(self.codes))
+        commonest_twin = n_rows.groupby(simplified).transform("idxmax").to_numpy()
+        return self.recoded(commonest_twin[self.codes])
 
 
-def _kind(text: str) -> str:
+def _key_name(value: Any) -> Any:
+    """Name the space bar, and leave any other key as it is."""
+    return SPACE if isinstance(value, str) and value == " " else value
+
+
+def _numbers_first(text: str) -> tuple[bool, float, str]:
+    """Give a key that sorts numbers by their size, and then words by the alphabet."""
+    number = as_number(text)
+    is_word = math.isnan(number)
+    return is_word, 0 if is_word else number, text
+
+
+def _simplified(text: str) -> str:
     """Drop a label's case, spacing, width and final full stop, and a decimal's rounding noise."""
-    key = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
-    if not key.lstrip("-").isdigit() and math.isfinite(number := as_number(key)):
-        return f"{number:z.14g}"
-    return key[:1] + key[1:].rstrip(".")
+    text = fold(unicodedata.normalize("NFKC", text))
+    is_integer = text.lstrip("-").isdigit()  # It has no rounding noise, and "01" is not "1".
+    if not is_integer:
+        number = as_number(text)
+        if math.isfinite(number):
+            return f"{number:z.14g}"  # With 14 digits, 0.1 + 0.2 is 0.3.
+    return text[:1] + text[1:].rstrip(".")  # A full stop on its own stays.
 
 
 def renumber(keys: Codes, size: int) -> tuple[Codes, Codes]:
-    """Return codes without gaps for keys in ``range(size)``, and the sorted keys that occur."""
-    if size > 4 * len(keys):
+    """Return codes without gaps for keys in ``range(size)``, and the sorted keys that occur.
+
+    The keys 7, 2, 7 get the codes 1, 0, 1, and those that occur are 2 and 7.
+    """
+    if size > _MOST_KEYS_PER_ROW * len(keys):
         return pd.factorize(keys, sort=True)
     occurs = np.zeros(size, bool)
     occurs[keys] = True
-    return keys if occurs.all() else (occurs.cumsum() - 1)[keys], np.flatnonzero(occurs)
+    used = np.flatnonzero(occurs)
+    if len(used) == size:
+        return keys, used
+    code_of_key = occurs.cumsum() - 1
+    return code_of_key[keys], used
 
 
-def combine(first: Codes, second: Codes) -> tuple[Codes, Codes, Codes]:
-    """Return each row's number among the pairs of codes that occur, and each pair's two codes."""
-    size = int(second.max()) + 1
-    pair, pairs = renumber(first * size + second, (int(first.max()) + 1) * size)
-    return pair, pairs // size, pairs % size
+class Pairs(NamedTuple):
+    """The pairs that occur in two columns of codes, sorted by the first and then by the second."""
+
+    codes: Codes  # (rows,): each row's pair
+    first: Codes  # (pairs,): each pair's code in the first column
+    second: Codes  # (pairs,): its code in the second
+
+
+def combine(first: Codes, second: Codes) -> Pairs:
+    """Number the pairs that occur in two columns of codes, such as each trial's run and state."""
+    n_first = int(first.max()) + 1
+    n_second = int(second.max()) + 1
+    codes, keys = renumber(first * n_second + second, n_first * n_second)
+    return Pairs(codes, first=keys // n_second, second=keys % n_second)
 
 
 def subdivide(unit: Codes, units: pd.DataFrame, labels: Labels) -> tuple[Codes, pd.DataFrame]:
-    """Split units, such as runs, by one more column. `units` has a row of labels for each."""
-    unit, outer, inner = combine(unit, labels.codes)
-    units = units.iloc[outer].reset_index(drop=True)
-    units[labels.name] = labels.values[inner]
-    return unit, units
+    """Split units, such as runs, by one more column, and return the new `unit` and `units`.
+
+    `unit` is each row's unit, and `units` has a row of labels for each unit.
+    """
+    pairs = combine(unit, labels.codes)
+    units = units.iloc[pairs.first].reset_index(drop=True)
+    units[labels.name] = labels.values[pairs.second]
+    return pairs.codes, units
 
 
 def positions(codes: Codes, size: int) -> list[Codes]:
@@ -145,20 +206,26 @@ def positions(codes: Codes, size: int) -> list[Codes]:
     return np.split(np.argsort(codes, kind="stable"), ends[:-1])
 
 
-def factorize(column: pd.Series) -> tuple[Codes, pd.Index]:
+class Factorized(NamedTuple):
+    """A column as codes into its distinct values. Unlike `Labels`, these are in no set order."""
+
+    codes: Codes
+    values: pd.Index
+
+
+def factorize(column: pd.Series) -> Factorized:
     """Return a code for each row, and the distinct values, an empty one included."""
-    if isinstance(column.dtype, np.dtype) and column.dtype.kind == "i" and len(column):
-        values = column.to_numpy(np.intp)
-        low, high = int(values.min()), int(values.max())
-        if high - low < len(values):  # counting is several times faster than hashing
-            codes, used = renumber(values - low if low else values, high - low + 1)
-            return codes, pd.Index(used + low)
+    holds_integers = isinstance(column.dtype, np.dtype) and column.dtype.kind == "i"
+    if holds_integers and len(column):
+        integers = column.to_numpy(np.intp)
+        low = int(integers.min())
+        span = int(integers.max()) - low + 1
+        if span <= len(integers):  # Then counting is several times faster than hashing.
+            from_zero = integers - low if low else integers
+            codes, used = renumber(from_zero, span)
+            return Factorized(codes, pd.Index(used + low))
     try:
-        return pd.factorize(column, use_na_sentinel=False)
-    except TypeError:  # lists, as PsychoPy gives for keys
-        return pd.factorize(column.map(spelling))
-
-
-def _numbers_first(text: str) -> tuple[bool, float, str]:
-    number = as_number(text)
-    return (True, 0, text) if math.isnan(number) else (False, number, text)
+        codes, values = pd.factorize(column, use_na_sentinel=False)
+    except TypeError:  # Lists, as PsychoPy gives for keys, can't be hashed.
+        codes, values = pd.factorize(column.map(spelling))
+    return Factorized(codes, values)

@@ -14,21 +14,26 @@ from pcutils.trials.names import first_of, option
 NEGATIVE_CODES = (-99, -999, -9999)
 #: These are suspect as amounts, such as an age or a reward, but are ordinary as labels.
 POSITIVE_CODES = (999, 9999)
+#: A code passes for an ordinary value if there is one within this factor of it.
+NEAR = 2
 
 
 def unknown_numbers(
     values: Floats, codes: tuple[int, ...] = NEGATIVE_CODES + POSITIVE_CODES
 ) -> list[int]:
-    """Give the codes that occur, except any that has ordinary values within a factor of two.
+    """Give the codes that occur, except any that has ordinary values near it.
 
     Among losses of 80 and 120, -99 is one more loss.
     """
-    large = values[np.abs(values) >= min(map(abs, codes)) / 2]  # Most columns have none.
+    # Only large values can be a code or near one. Most columns have none, which saves time.
+    smallest_code = min(map(abs, codes))
+    large = values[np.abs(values) >= smallest_code / NEAR]
     ordinary = large[~np.isin(large, codes)]
     found = []
     for code in codes:
         ratio = ordinary / code
-        if (large == code).any() and not ((ratio >= 1 / 2) & (ratio <= 2)).any():
+        near = (ratio >= 1 / NEAR) & (ratio <= NEAR)
+        if (large == code).any() and not near.any():
             found.append(code)
     return found
 
@@ -36,7 +41,8 @@ def unknown_numbers(
 def unknown_labels(labels: Labels) -> list[str]:
     """Give the labels that may stand for "unknown"."""
     values = np.array([as_number(text) for text in labels.texts])
-    suspect = labels.spelled(NOTHING) | np.isin(values, unknown_numbers(values, NEGATIVE_CODES))
+    codes = unknown_numbers(values, NEGATIVE_CODES)
+    suspect = labels.spelled(NOTHING) | np.isin(values, codes)
     return [labels.texts[i] for i in np.flatnonzero(suspect)]
 
 
@@ -49,25 +55,36 @@ def require_known(
     """
     if labels.name in reading.real:
         return
-    suspects = unknown_labels(labels) + [text for text in labels.texts if not text]
-    if suspects:
-        rows = labels.rows(labels.spelled(suspects))
-        mid_run = run is not None and bool(np.isin(run[rows], run[~rows]).any())
-        raise ValueError(_question(labels.name, suspects, index[rows], reading, mid_run))
+    suspects = unknown_labels(labels)
+    if "" in labels.texts:
+        suspects.append("")
+    if not suspects:
+        return
+    rows = labels.rows(labels.spelled(suspects))
+    mid_run = False
+    if run is not None:
+        mid_run = bool(np.isin(run[rows], run[~rows]).any())
+    raise ValueError(_question(labels.name, suspects, index[rows], reading, mid_run))
 
 
 def require_known_numbers(column: pd.Series, values: Floats, reading: Reading) -> None:
     """Do as `require_known`, for a column that was read as these numbers."""
-    codes = [] if column.name in reading.real else unknown_numbers(values)
+    if column.name in reading.real:
+        return
+    codes = unknown_numbers(values)
     if codes:
+        suspects = [str(code) for code in codes]
         rows = np.isin(values, codes)
-        raise ValueError(_question(column.name, list(map(str, codes)), column.index[rows], reading))
+        raise ValueError(_question(column.name, suspects, column.index[rows], reading))
 
 
 def _question(
     name: Hashable, suspects: list[str], rows: pd.Index, reading: Reading, mid_run: bool = False
 ) -> str:
-    """Write the question, with the filter that leaves those rows out unless they are `mid_run`."""
+    """Write the question about some rows, with a filter that would leave them out.
+
+    No filter is offered if they are `mid_run`, which is to say that their run has other rows too.
+    """
     found = " or ".join(repr(text) if text else "empty" for text in suspects)
     where = f"{len(rows):,} row(s) (first at {first_of(rows, np.arange(1))})"
     problem = f"Column {name!r} is {found} on {where}, which may mean that its value is unknown."
