@@ -23,6 +23,7 @@ from pcutils.trials.names import (
     PARTICIPANT,
     PARTICIPANT_LIKE,
     SOURCE,
+    is_named,
     listing,
     named,
     option,
@@ -40,10 +41,12 @@ def guess_participant(
     """
     others = [*others, *named(BLOCK, runs), *named(CONDITION, runs)]
     candidates = [name for name in runs if name not in others]
-    if by_name := named(PARTICIPANT, candidates):
+    by_name = named(PARTICIPANT, candidates)
+    if by_name:
         return by_name[:1], None
     # A site or a cohort is the person only for want of anything else.
-    candidates = [name for name in candidates if not named(GROUP, [name])] or candidates
+    not_groups = [name for name in candidates if not is_named(GROUP, name)]
+    candidates = not_groups or candidates
     if len(candidates) < 2 or not _first_is_doubtful(runs[candidates]):
         return candidates[:1], None
     choices = " or ".join(option("participant", [name]) for name in candidates)
@@ -56,10 +59,15 @@ def _first_is_doubtful(candidates: pd.DataFrame) -> bool:
     if named(PARTICIPANT_LIKE, candidates):  # "subj_value" may or may not be meant.
         return True
     if first == SOURCE:  # A column that is constant in each file may link a person's files.
-        return bool((candidates.groupby(SOURCE)[rest].nunique().max() == 1).any())
-    values = np.array([as_number(spelling(label)) for label in candidates[first].unique()])
-    is_quantity = (values % 1 > 0).any()
-    return bool(is_quantity or len(values) < candidates[rest].nunique().max())
+        most_in_a_file = candidates.groupby(SOURCE)[rest].nunique().max()
+        return bool((most_in_a_file == 1).any())
+
+    # People are not named by fractions, and they usually outnumber the levels of anything else.
+    labels = candidates[first].unique()
+    values = np.array([as_number(spelling(label)) for label in labels])
+    has_fractions = (values % 1 > 0).any()
+    most_other_levels = candidates[rest].nunique().max()
+    return bool(has_fractions or len(labels) < most_other_levels)
 
 
 def two_people_advice(trials: Trials, columns: list[Hashable]) -> str:
@@ -81,54 +89,87 @@ def shared_names(
     """Ask about each group, site or file in two of which one participant seems to be at once.
 
     That happens when each numbers its people from 1. `cells` has the trials' columns that could
-    show it, and `counts` are their counts of trials.
+    show it, and `counts` are their counts of trials. `within` names the columns of which the user
+    says that one person can have several levels. Returns a question for each column in doubt.
     """
+    suspects = named(GROUP, cells)
+    if SOURCE in cells and SOURCE in runs:
+        suspects.append(SOURCE)
+
     questions = {}
-    files = [SOURCE] if SOURCE in cells and SOURCE in runs else []
-    for name in [*named(GROUP, cells), *files]:
+    for name in suspects:
         if name in participant or name in within:
             continue
-        same_run = [other for other in runs if other in participant or other not in (name, SOURCE)]
-        unit = runs.groupby(same_run, observed=True).ngroup().to_numpy()[run]
-        if name == SOURCE:  # One person may have a file for each session or condition.
-            for other in cells.columns.drop(SOURCE):
-                unit = combine(unit, factorize(cells[other])[0])[0]
-        if (clash := _in_two_at_once(cells[name], unit, counts)).any():
-            who = listing(runs[participant].iloc[run[clash][0]])
-            levels = listing(cells[name][clash & (unit == unit[clash][0])].unique())
-            questions[name] = (
-                f"Participant {who} has the levels {levels} of {name!r}. If they are different "
-                f"people who share a name, say {option('participant', [name, *participant])}. If "
-                f"one person can have several, say {option('within', [*within, name])}."
-            )
+        unit = _runs_without(name, cells, run, runs, participant)
+        clash = _in_two_at_once(cells[name], unit, counts)
+        if not clash.any():
+            continue
+        first = clash.argmax()
+        who = listing(runs[participant].iloc[run[first]])
+        in_first_unit = clash & (unit == unit[first])
+        levels = listing(cells[name][in_first_unit].unique())
+        questions[name] = (
+            f"Participant {who} has the levels {levels} of {name!r}. If they are different "
+            f"people who share a name, say {option('participant', [name, *participant])}. If "
+            f"one person can have several, say {option('within', [*within, name])}."
+        )
     return questions
 
 
+def _runs_without(
+    name: Hashable, cells: pd.DataFrame, run: Codes, runs: pd.DataFrame, participant: list[Hashable]
+) -> Codes:
+    """Number each trial's run as it would be if neither this column nor the file split runs."""
+    kept = [other for other in runs if other in participant or other not in (name, SOURCE)]
+    unit_of_run = runs.groupby(kept, observed=True).ngroup().to_numpy()
+    unit = unit_of_run[run]
+    if name == SOURCE:  # One person may have a file for each session or condition.
+        for other in cells.columns.drop(SOURCE):
+            unit = combine(unit, factorize(cells[other]).codes).codes
+    return unit
+
+
 def _in_two_at_once(column: pd.Series, unit: Codes, counts: list[Floats]) -> Mask:
-    """Mark the rows whose unit has two groups, as it would if it were two people."""
+    """Mark the rows whose unit has two of the column's groups, as two people would."""
     labels = Labels.of(column).settled("same")
-    known = ~labels.rows(labels.spelled(["", *unknown_labels(labels)]))
+    unknown = labels.spelled(["", *unknown_labels(labels)])
+    known = ~labels.rows(unknown)
     clash = np.zeros(len(unit), bool)
     if not known.any():
         return clash
-    unit, group = unit[known], labels.codes[known]
+    unit = unit[known]
+    group = labels.codes[known]
     in_two = _has_two_labels(unit, group)
     if not in_two.any():
         return clash
 
-    if counts:  # Two people each have a trial 1.
-        trial_numbers = [factorize(pd.Series(count[known]))[0] for count in counts]
-        same_trial = [combine(unit, number)[0] for number in trial_numbers]
-        two_people = any(_has_two_labels(trial, group).any() for trial in same_trial)
-    else:  # Their rows come one after another, where a kind of stimulus would come and go.
-        pair = combine(unit, group)[0]
-        n_changes = np.count_nonzero(np.diff(pair[np.argsort(unit, kind="stable")]))
-        two_people = n_changes == pair.max()
+    if counts:
+        two_people = any(_share_a_trial(unit, group, count[known]) for count in counts)
+    else:
+        two_people = _come_one_after_another(unit, group)
     clash[known] = in_two & two_people
     return clash
 
 
+def _share_a_trial(unit: Codes, group: Codes, count: Floats) -> bool:
+    """Say whether two groups of a unit have the same trial, as two people each have a trial 1."""
+    number = factorize(pd.Series(count)).codes
+    trial = combine(unit, number).codes
+    return bool(_has_two_labels(trial, group).any())
+
+
+def _come_one_after_another(unit: Codes, group: Codes) -> bool:
+    """Say whether each group's rows are together in their unit, as a person's would be.
+
+    A kind of stimulus would come and go.
+    """
+    pairs = combine(unit, group)
+    by_unit = np.argsort(unit, kind="stable")
+    n_stretches = 1 + np.count_nonzero(np.diff(pairs.codes[by_unit]))
+    return bool(n_stretches == len(pairs.first))
+
+
 def _has_two_labels(unit: Codes, label: Codes) -> Mask:
     """Say, for each row, whether its unit has more than one label."""
-    owners = combine(unit, label)[1]
-    return np.bincount(owners)[unit] > 1
+    n_labels = np.bincount(combine(unit, label).first)
+    return n_labels[unit] > 1
