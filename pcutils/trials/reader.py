@@ -1,11 +1,13 @@
-"""The one path from a table to checked trials."""
+"""The one path from a table to checked trials.
 
-import inspect
+`check_trials` only calls the steps in turn. Which rows are trials is decided in `selection`, the
+runs and people in `design`, the order in `order`, misses in `actions`, and rewards in `outcomes`.
+"""
+
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from pcutils.trials import filters, outcomes
@@ -19,36 +21,23 @@ from pcutils.trials.actions import (
     zero_is_spare,
     zero_may_be_a_miss,
 )
-from pcutils.trials.checked import Order, Reading, RewardRange, Shown, Trials
-from pcutils.trials.labels import NOTHING, Codes, Floats, Labels, Mask, combine
-from pcutils.trials.names import (
-    BLOCK,
-    CONDITION,
-    GROUP,
-    SOURCE,
-    find_column,
-    find_columns,
-    first_of,
-    named,
-    several,
-)
+from pcutils.trials.checked import Reading, RewardRange, Shown, Trials
+from pcutils.trials.design import Columns, Roles, check_people, find_roles, read_design
+from pcutils.trials.labels import Codes, Labels
+from pcutils.trials.names import BLOCK, find_columns, named, several
 from pcutils.trials.order import (
-    check_repeats,
-    doubt_from_shape,
+    Unsorted,
     find_counts,
     order_by_columns,
     order_by_counts,
+    order_unchanged,
     other_columns,
-    restarting_columns,
 )
-from pcutils.trials.people import guess_participant, shared_names
 from pcutils.trials.pooling import check_pooling
 from pcutils.trials.reward_tables import names_columns, supplied_table
-from pcutils.trials.runs import find_runs, read_labels, usual_conditions, with_conditions
+from pcutils.trials.runs import with_conditions
 from pcutils.trials.scale import checked_range
-from pcutils.trials.unknowns import require_known
-
-Columns = Hashable | Sequence[Hashable]
+from pcutils.trials.selection import read_states, require_known_states, trial_rows
 
 
 def check_trials(
@@ -158,93 +147,71 @@ def check_trials(
     >>> check_trials(pd.DataFrame({"state": list("xyx"), "action": ["f", "j", ""], "reward": 1}))
     <1 person, with 1 run of 3 trials; rewards from 1 to 1>
     """
-    if not isinstance(trials, pd.DataFrame):
-        raise TypeError("The trials must be a pandas DataFrame; read_trials(path) gives one.")
-    if decimal not in (None, ".", ","):
-        raise ValueError(f"The decimal mark must be '.' or ',', not {decimal!r}.")
-    if similar not in (None, "same", "different"):
-        raise ValueError(f"similar must be 'same' or 'different', not {similar!r}.")
-    if not len(trials):
-        raise ValueError("No usable trials: the table has no rows.")
     table = trials
-    notes: list[str] = []
-    reading = Reading(decimal, similar, tuple(find_columns(table, real)), tuple(several(where)))
-
-    # Which column is which.
-    cues = find_columns(table, state, "state")
-    action = find_column(table, action)
-    reward = None if reward is None else find_column(table, reward)
-    rt = None if rt is None else find_column(table, rt)
-    correct = None if correct is None else find_column(table, correct)
-    people = find_columns(table, participant, "participant")
-    blocks = find_columns(table, block, "block")
-    factors = find_columns(table, conditions)
-    by = find_columns(table, by)
-    by = [name for name in people if name not in by] + by
-    by = list(dict.fromkeys(by + blocks))
-    if action in cues or {*cues, action} & {*by, *factors}:
-        raise ValueError(
-            "The state, the action, and the runs or conditions must be different columns."
-        )
-
-    # Which rows are trials.
-    states = _states(table, cues)
-    keys = Labels.of(table[action], keys=True)
-    rows, left_out = _trial_rows(table, where, states, keys, reward, no_state, reading)
-    if no_state is None or several(no_state):  # With (), every state is said to be real.
-        for name in cues:
-            labels = states if len(cues) == 1 else Labels.of(table[name])
-            require_known(labels.take(rows), table.index[rows], reading)
-
-    # The design: runs, people and conditions.
-    run, runs = find_runs(table, by, rows, reading, notes)
-    participant_question = None
-    if participant is None:
-        people, participant_question = guess_participant(runs, blocks + factors)
-    if conditions is None:
-        factors = usual_conditions(runs, people, blocks)
-    split_by = [name for name in factors if name not in runs]
-    splits = [read_labels(table[name], rows, reading, notes, run) for name in split_by]
-
-    roles = [*cues, action, reward, rt, *runs, *factors]
-    others = other_columns(table, roles)
-    counts = find_counts(others, rows, run)
-    if people:
-        # A file that the user put in `by` is said to be one of a person's runs.
-        exempt = [*cues, action, SOURCE] if SOURCE in by else [*cues, action]
-        names = _design_columns(table, factors, exempt)
-        settled = find_columns(table, within)
-        cells = table[names].iloc[rows]
-        shared = shared_names(cells, run, runs, people, list(counts.values()), settled)
-        for name, question in shared.items():
-            if name not in roles:  # Even the measures would pool two people.
-                raise ValueError(question)
-            participant_question = participant_question or question
-
-    # The order played.
-    arrangement, played = _played_order(
-        table, rows, run, splits, order, others, counts, keys, reading, notes
+    _check_arguments(table, decimal, similar)
+    reading = Reading(
+        decimal, similar, real=tuple(find_columns(table, real)), where=tuple(several(where))
     )
-    rows = rows[arrangement]
-    splits = [labels.take(arrangement) for labels in splits]
+    roles = find_roles(
+        table,
+        state=state,
+        action=action,
+        reward=reward,
+        rt=rt,
+        correct=correct,
+        by=by,
+        block=block,
+        participant=participant,
+        conditions=conditions,
+    )
+    notes: list[str] = []  # Each step adds what it settles without asking.
 
-    # What happened on each trial.
+    # Which rows are trials. A key is any response: an action, or a mark for a miss.
+    states = read_states(table, roles.state)
+    keys = Labels.of(table[roles.action], keys=True)
+    rules = filters.parse(where)
+    rows, left_out = trial_rows(table, rules, states, keys, roles.reward, no_state, reading)
+    if no_state is None or several(no_state):  # With (), every state is said to be real.
+        require_known_states(table, roles.state, states, rows, reading)
+
+    # The runs, people and conditions.
+    design = read_design(table, rows, roles, reading, notes)
+    others = other_columns(table, design.in_use)
+    counts = find_counts(others, rows, design.run)
+    design = check_people(table, rows, roles, design, list(counts.values()), within)
+
+    # The order played. A trial only moves within its run, so `design.run` still holds.
+    unsorted = Unsorted(table, rows, design.run, design.split_runs(), keys)
+    if order is not None:
+        arrangement, played = order_by_columns(unsorted, find_columns(table, order), reading)
+    elif counts:
+        arrangement, played = order_by_counts(unsorted, counts, notes)
+    else:
+        arrangement, played = order_unchanged(unsorted, others)
+    del unsorted  # Its arrays are as long as the table.
+    rows = rows[arrangement]
+    design = design._replace(splits=[labels.take(arrangement) for labels in design.splits])
+
+    # Which trials were answered.
     keys = single_presses(keys.take(rows), notes)
-    doubt_zero = missed is None and q is None and zero_is_spare(keys, table, rows, n_actions)
-    if doubt_zero and correct is not None:
-        doubt_zero = not Labels.of(table[correct]).among([0]).any()
-    if doubt_zero:
-        paid = None
-        if reward is not None:
-            paid, _ = outcomes.amounts(table[reward].iloc[rows], reading, rewards)
-        doubt_zero = zero_may_be_a_miss(keys, paid)
+    doubt_zero = False
+    if missed is None and q is None and zero_is_spare(keys, table, rows, n_actions):
+        doubt_zero = _zero_never_pays(table, rows, roles, keys, reading, rewards)
     answered = ~misses(keys, missed, actions, table.columns, doubt_zero)
-    shown = Shown(rows, run, states.take(rows).settled(similar), answered)
+    shown = Shown(rows, design.run, states.take(rows).settled(similar), answered)
+    run = design.run
     if not answered.all():
-        rows, run = rows[answered], run[answered]
+        rows = rows[answered]
+        run = run[answered]
+
+    # What happened on them.
     chosen = keys.take(answered).settled(similar)
-    earned = None if reward is None else outcomes.rewards(table[reward], rows, reading, rewards)
-    times = None if rt is None else outcomes.response_times(table[rt], rows, decimal, notes)
+    earned = times = None
+    if roles.reward is not None:
+        earned = outcomes.rewards(table[roles.reward], rows, reading, rewards)
+    if roles.rt is not None:
+        times = outcomes.response_times(table[roles.rt], rows, decimal, notes)
+
     # To order by block and then by trial is to say that a run carries on across blocks.
     carries_on = find_columns(table, [*several(pool), *several(order)[:-1]])
     checked = Trials(
@@ -257,32 +224,34 @@ def check_trials(
         rt=times,
         shown=shown,
         order=played,
-        runs=runs,
-        by=list(runs),
-        participant=people,
-        conditions=factors,
-        splits=splits,
+        runs=design.runs,
+        run_columns=list(design.runs),
+        participant=design.participant,
+        conditions=design.conditions,
+        splits=design.splits,
         pool=carries_on,
         reward_range=checked_range(reward_range),
-        participant_question=participant_question,
-        reward_name=reward,
-        rt_name=rt,
+        participant_question=design.participant_question,
+        reward_name=roles.reward,
+        rt_name=roles.rt,
         reading=reading,
         left_out=left_out,
         notes=notes,
     )
 
-    # What the choices themselves leave in doubt.
+    # Which actions were on offer.
     checked = with_count(checked, n_actions)
     check_options(checked.by_condition)
     if actions is None and q is None:
         check_strays(checked.by_condition, missed)
     checked = settle_count(checked, strict=n_actions is not None)
-    task = find_columns(table, q) if names_columns(q) else []
-    exempt = [*roles, correct, *task, *find_columns(table, pool)]
-    unused = [name for name in table if name not in exempt]
+
+    # Whether a column that nobody named divides a run into different policies.
+    q_columns = find_columns(table, q) if names_columns(q) else []
+    explained = [*design.in_use, roles.correct, *q_columns, *find_columns(table, pool)]
+    unused = [name for name in table if name not in explained]
     check_pooling(checked.by_condition, named(BLOCK, unused) if learning else unused)
-    return replace(checked, q=supplied_table(checked, q, correct))
+    return replace(checked, q=supplied_table(checked, q, roles.correct))
 
 
 def as_trials(trials: pd.DataFrame | Trials, **reading: Any) -> Trials:
@@ -294,129 +263,52 @@ def as_trials(trials: pd.DataFrame | Trials, **reading: Any) -> Trials:
         return check_trials(trials, **reading)
     conditions = reading.pop("conditions", None)
     reward_range = reading.pop("reward_range", None)
-    usual = {name: p.default for name, p in inspect.signature(check_trials).parameters.items()}
-    for name, value in reading.items():
-        if value is not None and not (isinstance(value, str) and value == usual.get(name)):
-            raise TypeError(f"These trials are checked already. Give {name}= to check_trials.")
+    for keyword, value in reading.items():
+        if not _is_unset(keyword, value):
+            raise TypeError(f"These trials are checked already. Give {keyword}= to check_trials.")
+
     if conditions is not None:
-        before = [labels.name for labels in trials.splits]
+        old_splits = [labels.name for labels in trials.splits]
         trials = with_conditions(trials, find_columns(trials.table, conditions))
-        dropped = [name for name in before if name not in [*trials.conditions, *trials.pool]]
+        # The levels of a condition that was dropped are pooled, which has not been checked.
+        dropped = [name for name in old_splits if name not in [*trials.conditions, *trials.pool]]
         check_pooling(trials.by_condition, dropped)
     if reward_range is not None:
         trials = replace(trials, reward_range=checked_range(reward_range))
     return trials
 
 
-def _trial_rows(
-    table: pd.DataFrame,
-    where: str | Sequence[str],
-    states: Labels,
-    keys: Labels,
-    reward: Hashable | None,
-    no_state: Any,
-    reading: Reading,
-) -> tuple[Codes, dict[str, int]]:
-    """Give the rows that are trials, and the number left out for each reason."""
-    kept = np.ones(len(table), bool)
-    left_out: dict[str, int] = {}
-
-    def keep(rows: Mask, reason: str) -> None:
-        if n_dropped := np.count_nonzero(kept & ~rows):
-            left_out[reason] = int(n_dropped)
-            kept[~rows] = False
-
-    rules = filters.parse(where)
-    for rule in rules:
-        keep(rule.holds(table, reading.decimal), f"filtered out by {rule}")
-    keep(~_stateless(table, states, keys, reward, kept, no_state), "no state")
-    if not kept.any():
-        reasons = "; ".join(f"{reason}: {n:,}" for reason, n in left_out.items())
-        raise ValueError(f"No usable trials: every row was left out ({reasons}).")
-    for rule in rules:
-        rule.check_kept(table, kept, reading)
-    return np.flatnonzero(kept), left_out
+def _is_unset(keyword: str, value: Any) -> bool:
+    """Say whether an analysis is only passing on a default: None, or as in ``state="state"``."""
+    if keyword in ("state", "action", "reward") and isinstance(value, str):
+        return value == keyword
+    return value is None
 
 
-def _design_columns(
-    table: pd.DataFrame, conditions: list[Hashable], exempt: list[Hashable]
-) -> list[Hashable]:
-    """Name the columns that may hold a group, a file, a block or a condition."""
-    names = table.columns.drop_duplicates(keep=False)
-    found = [*named(GROUP, names), *conditions]
-    if SOURCE in names:
-        found += [SOURCE, *named(BLOCK, names), *named(CONDITION, names)]
-    return [name for name in dict.fromkeys(found) if name not in exempt]
+def _check_arguments(table: Any, decimal: str | None, similar: str | None) -> None:
+    """Refuse what is wrong whatever the table's cells hold."""
+    if not isinstance(table, pd.DataFrame):
+        raise TypeError("The trials must be a pandas DataFrame; read_trials(path) gives one.")
+    if decimal not in (None, ".", ","):
+        raise ValueError(f"The decimal mark must be '.' or ',', not {decimal!r}.")
+    if similar not in (None, "same", "different"):
+        raise ValueError(f"similar must be 'same' or 'different', not {similar!r}.")
+    if not len(table):
+        raise ValueError("No usable trials: the table has no rows.")
 
 
-def _played_order(
+def _zero_never_pays(
     table: pd.DataFrame,
     rows: Codes,
-    run: Codes,
-    splits: list[Labels],
-    order: Columns,
-    others: list[pd.Series],
-    counts: dict[Hashable, Floats],
+    roles: Roles,
     keys: Labels,
     reading: Reading,
-    notes: list[str],
-) -> tuple[Codes, Order]:
-    """Give the arrangement of `rows` that puts each run in order, and what is known of that."""
-    part = run  # the runs, split by condition
-    for labels in splits:
-        part = combine(part, labels.codes)[0]
-    as_they_are = np.arange(len(rows))
-    if given := find_columns(table, order):
-        return order_by_columns(table[given].iloc[rows], run, part, reading)
-    if order is not None:
-        return as_they_are, Order({}, known=True)
-    if not counts:
-        restarting = restarting_columns(others, rows, run)
-        return as_they_are, Order(restarting, doubt=doubt_from_shape(others, rows, part))
-    arrangement, played = order_by_counts(counts, run, part, notes)
-    if played.scrambled:
-        for name, count in played.counts.items():
-            check_repeats(table, name, count, rows[arrangement], part[arrangement], keys)
-    return arrangement, played
-
-
-def _states(table: pd.DataFrame, cues: list[Hashable]) -> Labels:
-    """Label the states. One that has several columns is empty if any of them is."""
-    if not cues:
-        return Labels(None, np.zeros(len(table), np.intp), pd.Index([1]), ["1"])
-    first, *others = (Labels.of(table[name]) for name in cues)
-    if not others:
-        return first
-    parts = pd.DataFrame({x.name: np.array(x.texts, object)[x.codes] for x in (first, *others)})
-    joined = parts.iloc[:, 0].str.cat(parts.iloc[:, 1:], sep="|")
-    joined[parts.isin(["", "n/a"]).any(axis=1)] = ""
-    return Labels.of(joined.rename("|".join(map(str, cues))))
-
-
-def _stateless(
-    table: pd.DataFrame,
-    states: Labels,
-    actions: Labels,
-    reward: Hashable | None,
-    kept: Mask,
-    no_state: Any,
-) -> Mask:
-    """Say which rows have no state, and ask when a word for nothing might be a real label."""
-    if no_state is not None:
-        listed = several(no_state)
-        return states.rows(states.among(["", *listed]) | states.spelled(NOTHING if listed else ()))
-    # BIDS defines n/a as empty. The other words are in doubt only on rows that look like trials.
-    nothing = {*NOTHING, "None", "-", "."}
-    words = states.spelled(nothing - {"n/a"})
-    doubtful = states.rows(words) & kept
-    if doubtful.any():
-        for cells in [actions] if reward is None else [actions, Labels.of(table[reward])]:
-            doubtful &= ~cells.rows(cells.spelled({"", *nothing}))
-    if doubtful.any():
-        word = states.texts[states.codes[doubtful.argmax()]]
-        raise ValueError(
-            f"The state {word!r} has a response (first at {first_of(table.index, doubtful)}). If "
-            f"such rows are not trials, say --no-state {word} (no_state=[{word!r}] in Python). If "
-            "it is a real state, give --no-state with no value (no_state=())."
-        )
-    return states.rows(words | states.spelled({"", "n/a"}))
+    rewards: Mapping[Any, float] | None,
+) -> bool:
+    """Say whether the key 0 is never the correct one, and is rewarded as a miss would be."""
+    if roles.correct is not None and Labels.of(table[roles.correct]).among([0]).any():
+        return False
+    paid = None
+    if roles.reward is not None:
+        paid, _ = outcomes.amounts(table[roles.reward].iloc[rows], reading, rewards)
+    return zero_may_be_a_miss(keys, paid)

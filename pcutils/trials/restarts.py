@@ -1,4 +1,8 @@
-"""Stop an analysis of learning when the table shows that a run is really several."""
+"""Stop an analysis of learning when the table shows that a run is really several.
+
+A count is a column that numbers the trials. The signs of several runs are a count that starts
+again, and a block that stops and later resumes.
+"""
 
 from collections.abc import Hashable
 
@@ -14,6 +18,7 @@ from pcutils.trials.names import (
     GROUP,
     PARTICIPANT_LIKE,
     first_of,
+    is_named,
     listing,
     named,
     option,
@@ -59,10 +64,12 @@ def _check_count(trials: Trials, name: Hashable, count: Floats) -> None:
     scrambled = is_scrambled(count, run)
     candidates = _possible_blocks(trials, rows, run, same_run & ~restarts, scrambled)
 
+    # The count may start again in each level of a column across which the run is said to carry on.
     block = run
     if not scrambled:
-        for column in set(trials.pool) & set(candidates):
-            block = combine(block, candidates.pop(column))[0]
+        pooled = [column for column in candidates if column in trials.pool]
+        for column in pooled:
+            block = combine(block, candidates.pop(column)).codes
         if (steps(count, block) > 0).all():
             return
 
@@ -76,8 +83,11 @@ def _check_count(trials: Trials, name: Hashable, count: Floats) -> None:
             "blocks to the table and to --by (by= in Python). If it carries on, and the rows are "
             f"in the order played, {AS_THEY_ARE}"
         )
-    carry_on = ("order", [*columns, name]) if scrambled else ("pool", [*trials.pool, *columns])
-    advice = _advice(trials, columns, option(*carry_on))
+    if scrambled:
+        carry_on = option("order", [*columns, name])
+    else:
+        carry_on = option("pool", [*trials.pool, *columns])
+    advice = _advice(trials, columns, carry_on)
     raise ValueError(f"{problem}, and {listing(columns)} would explain that. {advice}")
 
 
@@ -86,7 +96,8 @@ def _possible_blocks(
 ) -> dict[Hashable, Codes]:
     """Give the codes of each column that might mark where a count starts again.
 
-    It is named like a block or a person, or it never changes while the count is `rising`.
+    It is named like a block or a person, or it never changes while the count is rising. `rows` and
+    `run` have each run's trials together, and `rising` has an entry for each step between them.
     """
     table = trials.table
     by_name = [*named(BLOCK, table), *named(PARTICIPANT_LIKE, table)]
@@ -98,27 +109,30 @@ def _possible_blocks(
     for name, column in table.items():
         if name in taken:
             continue
-        codes = factorize(column.iloc[rows])[0]
+        codes = factorize(column.iloc[rows]).codes
         steady = not np.diff(codes)[rising].any()
-        n_blocks = combine(run, codes)[0].max() + 1
-        if (name in by_name or steady) and SHORTEST_BLOCK * n_blocks <= len(rows):
+        n_blocks = len(combine(run, codes).first)
+        long_enough = SHORTEST_BLOCK * n_blocks <= len(rows)
+        if long_enough and (name in by_name or steady):
             candidates[name] = codes
     return candidates
 
 
 def _explanation(count: Floats, block: Codes, candidates: dict[Hashable, Codes]) -> list[Hashable]:
-    """Choose columns, one at a time, until no two trials of a block share a number."""
-    trial = combine(block, factorize(pd.Series(count))[0])[0]
+    """Choose columns, one at a time, for as long as they tell apart trials that share a number."""
+    number = factorize(pd.Series(count)).codes
+    trial = combine(block, number).codes  # Trials that can't yet be told apart share a code.
 
     def merit(name: Hashable) -> tuple[int, bool, int]:
         """Prefer what tells most trials apart, then a block's name, then the fewest levels."""
-        n_told_apart = combine(trial, candidates[name])[0].max()
-        return n_told_apart, bool(named(BLOCK, [name])), -candidates[name].max()
+        n_told_apart = len(combine(trial, candidates[name]).first)
+        n_levels = candidates[name].max() + 1
+        return n_told_apart, is_named(BLOCK, name), -n_levels
 
     chosen: list[Hashable] = []
     while candidates:
         best = max(candidates, key=merit)
-        finer = combine(trial, candidates[best])[0]
+        finer = combine(trial, candidates[best]).codes
         if finer.max() == trial.max():
             break
         chosen.append(best)
@@ -135,15 +149,18 @@ def _check_resumed(trials: Trials) -> None:
     sessions = [name for name in named(BLOCK, trials.table) if name not in settled]
     if not sessions or not named(BLOCK, trials.runs):
         return
-    place = np.argsort(trials.shown.run, kind="stable")
-    rows = trials.shown.rows[place]
-    same_run = np.diff(trials.shown.run[place]) == 0
-    resumes = same_run & (np.diff(place) > 1)
-    if not 0 < SHORTEST_BLOCK * resumes.sum() <= len(rows):
+    places = np.argsort(trials.shown.run, kind="stable")
+    rows = trials.shown.rows[places]
+    same_run = np.diff(trials.shown.run[places]) == 0
+    resumes = same_run & (np.diff(places) > 1)  # Another run's trials came in between.
+    # Runs that resume every trial or two are interleaved, and not in sessions.
+    if not resumes.any() or SHORTEST_BLOCK * resumes.sum() > len(rows):
         return
 
-    for name, column in trials.table[list(dict.fromkeys(sessions))].items():
-        changes = same_run & (np.diff(factorize(column.iloc[rows])[0]) != 0)
+    columns = trials.table[list(dict.fromkeys(sessions))]
+    for name, column in columns.items():
+        session = factorize(column.iloc[rows]).codes
+        changes = same_run & (np.diff(session) != 0)
         if changes.any() and resumes[changes].all():
             where = first_of(trials.table.index, rows[1:][changes])
             advice = _advice(trials, [name], option("pool", [*trials.pool, name]))
@@ -154,7 +171,7 @@ def _check_resumed(trials: Trials) -> None:
 
 def _advice(trials: Trials, columns: list[Hashable], carry_on: str) -> str:
     """Say how to make these columns start new runs, or name new people, or do neither."""
-    by = option("by", [*trials.by, *columns])
+    by = option("by", [*trials.run_columns, *columns])
     if named(PARTICIPANT_LIKE, columns) and not trials.participant:
         return f"Say {by}."
     advice = f"If learning starts afresh, say {by}. If it carries on, say {carry_on}."
