@@ -68,8 +68,8 @@ def count_repeats(trials: Trials) -> Codes:
     state = trials.state.codes
     action = trials.action.codes
     same_run = _same_as_before(run)
-    interleaved = np.count_nonzero(~same_run) > len(trials.runs)
-    if interleaved:
+    n_stretches = np.bincount(run[~same_run])
+    if n_stretches.max() > 1:  # The runs are interleaved.
         by_run = np.argsort(run, kind="stable")
         run = run[by_run]
         state = state[by_run]
@@ -81,8 +81,8 @@ def count_repeats(trials: Trials) -> Codes:
     starts = np.flatnonzero(~same_run)
     counts = np.zeros((2, len(trials.runs)), np.intp)
     for row, repeats in enumerate([repeats_state, repeats_both]):
-        totals = np.add.reduceat(repeats, starts, dtype=np.intp)  # from each start to the next
-        np.add.at(counts[row], run[starts], totals)
+        # Sum from each run's start to the next one's.
+        counts[row, run[starts]] = np.add.reduceat(repeats, starts, dtype=np.intp)
     return counts
 
 

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from pcutils import check_trials, read_trials, summarize
+from pcutils.trials.counts import count_repeats
 
 
 def table(state="x y x y", action="f j f j", reward="1 0 1 1", **more):
@@ -189,6 +190,11 @@ def test_filters(where, kept):
 def test_refusals_name_the_cause(trials, options, message):
     with pytest.raises(ValueError, match=message):
         used(trials, **options)
+
+
+def test_a_run_of_misses_does_not_hide_a_repeat_in_a_run_that_resumes():
+    trials = table("x " * 7, "f f j j f f _", "1 " * 7, who="a a b b a a c")
+    assert count_repeats(used(trials, by="who")).tolist() == [[3, 1, 0], [3, 1, 0]]
 
 
 def test_the_table_is_not_changed():
