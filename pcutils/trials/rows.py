@@ -46,7 +46,7 @@ def decode(content: bytes, encoding: str | None) -> str:
     """Give a file's text, in the `encoding` that the user named, or else in one that fits."""
     if encoding:
         try:
-            return content.decode(encoding)
+            return content.decode(encoding).removeprefix("\ufeff")  # a byte-order mark
         except LookupError:
             raise ValueError(f"There is no encoding {encoding!r}.") from None
     matches = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=_MOST_CHAOS)

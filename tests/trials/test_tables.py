@@ -98,6 +98,12 @@ def test_columns_padded_with_spaces(tmp_path, sep):
     ]
 
 
+@pytest.mark.parametrize("content", ['"cue"\nx\ny\n', "\ncue\nx\ny\n"])
+def test_a_named_encoding_may_have_a_byte_order_mark(tmp_path, content):
+    table = read(tmp_path, content.encode("utf-8-sig"), encoding="utf-8")
+    assert cells(table) == [["cue"], ["x"], ["y"]]
+
+
 def test_an_exact_name_beats_another_case(tmp_path):
     content = "feedback,Feedback\n1,L\n2,R\n"
     assert cells(read(tmp_path, content, columns=["Feedback"])) == [["Feedback"], ["L"], ["R"]]
