@@ -241,4 +241,4 @@ def _stripped(cells: np.ndarray) -> np.ndarray:
     """
     codes, texts = pd.factorize(cells.ravel())
     stripped = [text if text == " " else text.strip() for text in texts]
-    return np.array(stripped, dtype=object)[codes].reshape(-1, cells.shape[1])
+    return np.array(stripped, dtype=object)[codes].reshape(cells.shape)

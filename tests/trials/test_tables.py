@@ -104,6 +104,13 @@ def test_a_named_encoding_may_have_a_byte_order_mark(tmp_path, content):
     assert cells(table) == [["cue"], ["x"], ["y"]]
 
 
+def test_the_files_names_can_be_the_only_column(tmp_path):
+    (tmp_path / "a.csv").write_text("cue,key\nx,f\n")
+    (tmp_path / "b.csv").write_text("cue,key\ny,j\n")
+    table = read_trials(sorted(tmp_path.iterdir()), columns=["source_file"])
+    assert cells(table) == [["source_file"], ["a.csv"], ["b.csv"]]
+
+
 def test_an_exact_name_beats_another_case(tmp_path):
     content = "feedback,Feedback\n1,L\n2,R\n"
     assert cells(read(tmp_path, content, columns=["Feedback"])) == [["Feedback"], ["L"], ["R"]]
