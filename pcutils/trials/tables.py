@@ -176,20 +176,25 @@ def _data_rows(rows: Iterator[Row], header: list[str], skipped: dict[str, int]) 
             continue
 
         # A note has a single cell. After a gap, it may be padded with empty ones.
-        is_note = len(cells) == 1 or (after_gap and not n_filled(cells[1:]))
-        is_total = cells[0] in totals and "" in cells
-        if (is_note and width > 1) or is_total:
+        n_cells = len(cells)
+        if (n_cells == 1 or (after_gap and not n_filled(cells[1:]))) and width > 1:
             held.append((line, cells))
             continue
+
+        # A row of totals leaves some cells empty. In a full row, its first word is a label.
+        if cells[0] in totals:
+            if "" in cells:
+                held.append((line, cells))
+                continue
+            totals.remove(cells[0])
 
         if held:
             for held_line, held_cells in held:
                 totals.discard(held_cells[0])
                 yield held_line, _to_width(held_line, held_cells, width)
             held.clear()
-        totals.discard(cells[0])
         after_gap = False
-        if len(cells) != width:
+        if n_cells != width:
             cells = _to_width(line, cells, width)
         yield line, cells
     skipped["note or total at the end"] = len(held)
