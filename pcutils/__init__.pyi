@@ -16,6 +16,7 @@ from .data.lai2024 import load_set_size as load_set_size
 from .data.lai2024 import load_tasks as load_tasks
 from .data.liu2025 import load_deadline as load_deadline
 from .measures.conditions import compare_conditions as compare_conditions
+from .measures.conditions import compare_means as compare_means
 from .measures.conditions import condition_means as condition_means
 from .measures.cost import policy_cost as policy_cost
 from .measures.learning import learning_curve as learning_curve

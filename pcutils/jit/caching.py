@@ -7,7 +7,7 @@ from typing import Any
 from numba import njit
 
 #: Dividing by zero gives infinity, as in NumPy. No time is spent on a wrapper for callers in C.
-OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
+OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def cached(**options: Any) -> Callable[[Any], Any]:

@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pcutils.measures.traces import Trace
-from pcutils.trials.actions import on_offer
 from pcutils.trials.checked import Trials
 from pcutils.trials.labels import Codes, Floats, Mask, positions
+from pcutils.trials.offers import on_offer
 
 #: The terms that allow for stickiness and for what has been learnt from rewards.
 CONTROL_TERMS = ("repetition", "fast_trace", "slow_trace", "learnt_value", "initial_value")

@@ -79,7 +79,20 @@ def compare_conditions(
 
 
 def compare_means(means: pd.DataFrame) -> pd.DataFrame:
-    """Give the result of `compare_conditions`, from that of `condition_means` with its attrs."""
+    """Test condition means that you have already, without measuring the trials again.
+
+    Parameters
+    ----------
+    means : DataFrame
+        As `condition_means` returned it. Its ``attrs`` say what its index holds.
+
+    Returns
+    -------
+    DataFrame
+        What `compare_conditions` gives for the same arguments, in the units of ``means``.
+    """
+    if not {"participant", "conditions", "empty"} <= set(getattr(means, "attrs", {})):
+        raise ValueError("compare_means takes the table that condition_means returns.")
     person = means.groupby(level=means.attrs["participant"]).ngroup().to_numpy()
     n_people = person.max() + 1
     labels = means.index.to_frame(index=False)

@@ -65,7 +65,7 @@ class FrontierBias:
         """Give a run's correction, or None if its table is too noisy to be corrected."""
         if task.evidence is None:  # Its table was supplied, or its rewards aren't random.
             return Correction(task.p_state, 0.0)
-        table = task.q_low.tobytes() + task.evidence.tobytes()
+        table = task.q_low.tobytes() + np.array(task.evidence).tobytes()
         if table not in self.optimism:
             counts, error = task.evidence
             self.optimism[table] = _optimism(task.q_low, counts, error, self.reward_sd, self.seed)
@@ -168,9 +168,8 @@ def _rough_frontier(q: Floats, visits: Floats, complexities: Floats) -> Floats:
     p_state = visits[visited] / visits.sum()
     by_action = np.ascontiguousarray(q[visited].T)  # The solver takes actions x states.
     spread = np.ptp(by_action, axis=0).max() or 1
-    points, _ = solver.sweep(by_action, BETAS / spread, p_state)
-    complexity, reward, _ = points.T
-    return np.interp(complexities, complexity, reward)
+    curve = solver.sweep(by_action, BETAS / spread, p_state)
+    return np.interp(complexities, curve.complexity, curve.reward)
 
 
 def _generator(seed: int, counts: Floats | Codes) -> np.random.Generator:

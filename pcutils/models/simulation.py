@@ -179,8 +179,8 @@ def _check_schedule(
 def _q_columns(session: Session, checked: Trials) -> np.ndarray:
     """Give trials x the block's actions: the place of each among the columns q1, q2..., from 0."""
     if checked.options is None:
-        _, columns = np.indices(session.available.shape)
-        return columns
+        n_trials, n_actions = session.available.shape
+        return np.tile(np.arange(n_actions), (n_trials, 1))
     labels = checked.action.values.fillna(1).to_numpy(int)
     return labels[session.per_trial(session.keys)] - 1
 

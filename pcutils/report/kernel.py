@@ -54,9 +54,12 @@ def execute(notebook: NotebookNode, folder: Path, library_bars: bool) -> Noteboo
     # As it stops, the kernel waits in vain for one of joblib's processes, and asyncio logs that.
     startup_code = "import logging, sys; logging.getLogger('asyncio').disabled = True"
     if terminal and library_bars:
-        # The kernel inherits the terminal. Given back its stderr, the library draws its own bars.
+        # The kernel inherits the terminal. Given back its stderr, the library draws its own bars,
+        # and says when it is compiling.
         arguments.append("--IPKernelApp.capture_fd_output=False")
         startup_code += "; sys.stderr = sys.__stderr__"
+    else:  # A notice about compiling would land in the saved notebook.
+        startup_code += "; import os; os.environ['PCUTILS_QUIET'] = '1'"
     arguments.append(f"--IPKernelApp.code_to_run={startup_code}")
 
     try:
@@ -91,7 +94,6 @@ class _OwnInterpreter(AsyncKernelManager):
         environment = {
             "IPYTHONDIR": os.getcwd(),  # This is the working folder, which has no start-up files.
             "MPLBACKEND": "agg",
-            "PCUTILS_QUIET": "1",  # A notice about compiling doesn't belong in a saved notebook.
             "PYTHONWARNINGS": ",".join(filter(None, warning_filters)),
         }
         return KernelSpec(argv=command, language="python", env=environment)

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from pcutils.theory import solver
 from pcutils.theory.arguments import check_betas, check_count, check_task
-from pcutils.theory.optimal import trace
+from pcutils.theory.optimal import for_solver, trace
 from pcutils.theory.solver import Floats
 from pcutils.units import nats_per
 
@@ -75,8 +75,8 @@ def best_sets(
 
     # Start from the full task's optimal policy. Only where it uses too many actions is there
     # anything to search for.
-    points, marginals = trace(q, p, betas)
-    best = Sets(members=marginals > 0, complexity=points[:, 0], reward=points[:, 1])
+    full = trace(q, p, betas)
+    best = Sets(members=full.marginal > 0, complexity=full.complexity, reward=full.reward)
     crowded = np.flatnonzero(best.members.sum(axis=1) > size)
 
     search = np.full(len(betas), "exact", dtype=object)
@@ -117,9 +117,7 @@ def _best_of(candidates: Iterable[Iterable[int]], q: Floats, betas: Floats, p: F
     Each candidate lists the same number of columns of the rewards `q` (states, actions). `p` is
     the probability of each state. Of equally good candidates, the first wins.
     """
-    # The solver wants a row for each action, and only the states that occur.
-    by_action = np.ascontiguousarray(q[p > 0].T)
-    p = p[p > 0]
+    by_action, p = for_solver(q, p)
     n_actions = len(by_action)
     n_betas = len(betas)
 

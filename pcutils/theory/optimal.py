@@ -224,6 +224,12 @@ def trace(q: Floats, p: Floats, betas: Floats) -> Sweep:
     )
 
 
+def for_solver(q: Floats, p: Floats) -> tuple[Floats, Floats]:
+    """Give the rewards with a row for each action, and `p`, for only the states that occur."""
+    possible = p > 0
+    return np.ascontiguousarray(q[possible].T), p[possible]
+
+
 class _Reduced(NamedTuple):
     """A task as the solver takes it."""
 
@@ -234,13 +240,12 @@ class _Reduced(NamedTuple):
 
 def _reduce(q: Floats, p: Floats) -> _Reduced:
     """Drop impossible states, dominated actions and copies of actions."""
-    possible = p > 0
-    by_action = np.ascontiguousarray(q[possible].T)
+    by_action, p = for_solver(q, p)
     first_copy = solver.representatives(by_action)
     kept = np.flatnonzero(first_copy == np.arange(len(by_action)))
     is_copy = first_copy == kept[:, None]
     shares = is_copy / is_copy.sum(axis=1, keepdims=True)
-    return _Reduced(by_action[kept], p[possible], shares)
+    return _Reduced(by_action[kept], p, shares)
 
 
 def _beta_range(task: _Reduced) -> tuple[float, float]:

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from pcutils.theory import solver
 from pcutils.theory.arguments import check_betas, check_count, check_task
-from pcutils.theory.optimal import trace
+from pcutils.theory.optimal import for_solver, trace
 from pcutils.theory.solver import Floats
 from pcutils.units import nats_per
 
@@ -86,7 +86,7 @@ def subsample(
     if method == "ba_distinct" and size > q.shape[1]:
         raise ValueError(f"Cannot draw {size} distinct actions from {q.shape[1]}.")
 
-    _, optimal = trace(q, p, betas)  # the full task's optimal marginal, (betas, actions)
+    optimal = trace(q, p, betas).marginal  # the full task's, as betas x actions
     chance = proposal_probabilities(proposal, p @ q, optimal)
     replace = method != "ba_distinct"
     counts = draw(chance, size, runs, replace, np.random.default_rng(seed))
@@ -175,9 +175,7 @@ def score(
     method
         As in `subsample`.
     """
-    # The solver wants a row for each action, and only the states that occur.
-    by_action = np.ascontiguousarray(q[p > 0].T)
-    p = p[p > 0]
+    by_action, p = for_solver(q, p)
     weights = _action_weights(counts, chance, optimal, method)
     iterate = method != "snis_direct"  # whether the policy is also weighted by its own marginal
 

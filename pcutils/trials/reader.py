@@ -12,12 +12,9 @@ import pandas as pd
 
 from pcutils.trials import filters, outcomes
 from pcutils.trials.actions import (
-    check_options,
     check_strays,
     misses,
-    settle_count,
     single_presses,
-    with_count,
     zero_is_spare,
     zero_may_be_a_miss,
 )
@@ -25,6 +22,7 @@ from pcutils.trials.checked import Reading, RewardRange, Shown, Trials
 from pcutils.trials.design import Columns, Roles, check_people, find_roles, read_design
 from pcutils.trials.labels import Codes, Labels
 from pcutils.trials.names import BLOCK, find_columns, named, several
+from pcutils.trials.offers import check_options, settle_count, with_count
 from pcutils.trials.order import (
     Unsorted,
     find_counts,

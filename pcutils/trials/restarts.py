@@ -9,7 +9,6 @@ from collections.abc import Hashable
 import numpy as np
 import pandas as pd
 
-from pcutils.trials.actions import check_options
 from pcutils.trials.checked import Trials
 from pcutils.trials.labels import Codes, Floats, Mask, combine, factorize
 from pcutils.trials.names import (
@@ -23,6 +22,7 @@ from pcutils.trials.names import (
     named,
     option,
 )
+from pcutils.trials.offers import check_options
 from pcutils.trials.order import AS_THEY_ARE, is_scrambled, run_by_run, steps
 from pcutils.trials.people import two_people_advice
 from pcutils.trials.pooling import check_pooling

@@ -14,10 +14,10 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 import pandas as pd
 
-from pcutils.trials.actions import Offer, on_offer
 from pcutils.trials.checked import Trials
 from pcutils.trials.coding import RESTING_VALUE, checksum, migrated, pack, resting_value, unpack
 from pcutils.trials.labels import Codes, Floats, Mask, positions
+from pcutils.trials.offers import Offer, on_offer
 from pcutils.trials.options import NO_OPTION, trial_numbers
 from pcutils.trials.restarts import require_learning_runs
 from pcutils.trials.runs import per_run

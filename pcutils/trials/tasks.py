@@ -6,16 +6,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pcutils.trials.actions import on_offer
 from pcutils.trials.checked import RewardTable, Trials
 from pcutils.trials.counts import Batch
 from pcutils.trials.labels import Codes, Floats, Mask, combine, positions
+from pcutils.trials.offers import on_offer
 from pcutils.trials.shared_tasks import estimate_q
 
 #: A best action that lasts changes so many standard errors less often than one drawn each trial.
 LASTING_Z = 3
 #: It must also change less often by this share, or mild streaks in a large table would count.
 LASTING_SHARE = 1 / 2
+
+
+class Evidence(NamedTuple):
+    """What an estimate of Q rests on, as states x actions. Both are 0 where Q is unknown."""
+
+    n_trials: Floats
+    error: Floats  # the standard error
 
 
 @dataclass(frozen=True)
@@ -28,8 +35,7 @@ class Task:
     q_high: Floats  # the same with the best
     n_unknown: int  # how many pairs of a state and an action have no known Q
     source: str  # "supplied", "estimated" from its own trials, or "pooled" with other runs'
-    # If Q is estimated from random rewards, 2 x states x actions: its trials and standard errors.
-    evidence: Floats | None = None
+    evidence: Evidence | None = None  # if Q is estimated from random rewards
     windfall: float = 0.0  # its mean reward, less what a pooled Q expects of its choices
     reverses: bool = False  # No one table describes it.
 
@@ -118,7 +124,7 @@ def _estimated(trials: Trials, batches: list[Batch]) -> Iterator[Task]:
             q_low, q_high = extremes.bounds(found.q)
             evidence = None
             if estimates.random[run]:
-                evidence = np.nan_to_num([found.n_trials, found.error])
+                evidence = Evidence(*np.nan_to_num([found.n_trials, found.error]))
             yield Task(
                 run=run,
                 counts=counts,

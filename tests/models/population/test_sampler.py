@@ -5,6 +5,7 @@ import pytest
 from scipy import stats
 
 from pcutils.models.population import gibbs
+from pcutils.models.population import sampler as sampler_module
 from pcutils.models.population.convergence import Watched, diagnose
 from pcutils.models.population.coordinates import Correlations
 from pcutils.models.population.distribution import Population, Structure
@@ -170,6 +171,50 @@ def test_people_with_two_sharp_solutions_are_held_still_and_the_posterior_stays_
         density *= sum(stats.norm.pdf(mode, mean, np.hypot(sd, 0.03)) for mode in own)
     exact = np.average(sd, weights=density)
     assert sampler.run.draws.spreads.mean() == pytest.approx(exact, rel=0.05)
+
+
+@pytest.fixture
+def always_reflecting(monkeypatch):
+    monkeypatch.setattr(sampler_module, "FIRST_REFLECTION", 0)
+    monkeypatch.setattr(sampler_module, "REFLECTION_GAP", 1)
+
+
+def test_reflecting_crosses_between_the_two_signs_of_an_unmeasured_correlation(always_reflecting):
+    """Two coefficients are nearly one, so the prior puts the third's correlation near -1 or 1."""
+    rng = np.random.default_rng(0)
+    measured = rng.normal(size=(60, 1)) + rng.normal(0, 0.03, (60, 2))
+
+    def log_likelihood(z, who):
+        return -(((z[..., :2] - measured[who]) / 0.01) ** 2).sum(axis=2) / 2
+
+    draws = run_for(300, structure_of(60, size=3), log_likelihood).run.draws
+    third = draws.correlations[..., 0, 2]
+    assert np.median(np.abs(third)) > 0.9
+    share_positive = (third > 0).mean(axis=0)  # in each chain; by symmetry, a half
+    assert np.abs(share_positive - 0.5).max() < 0.25
+
+
+def test_reflecting_keeps_a_weakly_measured_correlation_exact(always_reflecting):
+    """With normal noise, people can be integrated out, and the prior reweighted."""
+    structure = structure_of(n_people=8, size=2)
+    noise_sd = np.array([0.3, 1.0])
+    measured = np.linspace(-2, 2, 8)[:, None] * [1, 0.8]
+
+    def log_likelihood(z, who):
+        return -(((z - measured[who]) / noise_sd) ** 2).sum(axis=2) / 2
+
+    (effects, spreads, correlations), _ = from_the_prior(
+        structure, 200_000, np.random.default_rng(0)
+    )
+    covariance = correlations * spreads[:, None] * spreads[..., None] + np.diag(noise_sd**2)
+    residuals = measured - effects[:, None]
+    distance = (residuals @ np.linalg.inv(covariance) * residuals).sum(axis=(1, 2))
+    weights = np.exp(-distance / 2) / np.linalg.det(covariance) ** (len(measured) / 2)
+    exact = np.average(correlations[:, 0, 1], weights=weights)
+
+    draws = run_for(600, structure, log_likelihood).run.draws
+    assert exact > 0.3
+    assert draws.correlations[..., 0, 1].mean() == pytest.approx(exact, abs=0.03)
 
 
 def test_partial_correlations_give_the_matrix_back():
