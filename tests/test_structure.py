@@ -109,6 +109,7 @@ def test_a_chapter_runs_from_the_wheel(tmp_path, monkeypatch):
         packed = {name.partition("_tables/")[2] for name in wheel.namelist()}
     tables = {path.relative_to(ROOT / "data").as_posix() for path in ROOT.glob("data/*/*.csv*")}
     assert tables <= packed
+    assert (tmp_path / "installed/pcutils/data/registry.txt").is_file()
 
     monkeypatch.setenv("PYTHONPATH", str(tmp_path / "installed"))
     chapter = notebook.read(NOTEBOOKS / "scorecard.ipynb")

@@ -29,10 +29,15 @@ def toolchain() -> str:
 
     Of the installed packages only the library's own count, so adding a tool reruns nothing.
     """
-    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
-    names = [re.split(r"[^\w.-]", requirement)[0] for requirement in project["dependencies"]]
-    files = [*ROOT.glob("pcutils/**/*.py"), ROOT / "tools/notebook.py", ROOT / "requirements.txt"]
-    return f"{fingerprint(files)} {joblib.hash([version(name) for name in names])}"
+    pyproject = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
+    requirements = pyproject["project"]["dependencies"]
+    # A package's name ends where its extras or its bounds begin.
+    packages = [re.split(r"[^\w.-]", requirement)[0] for requirement in requirements]
+    versions = [version(package) for package in packages]
+
+    files = list(ROOT.glob("pcutils/**/*.py"))
+    files += [sources.REGISTRY, ROOT / "tools/notebook.py", ROOT / "requirements.txt"]
+    return f"{fingerprint(files)} {joblib.hash(versions)}"
 
 
 def inputs(name: str, data: list[Path]) -> str:

@@ -1,6 +1,7 @@
 """Downloads, against a loopback server, and the checks on a local folder."""
 
 import hashlib
+import re
 import shutil
 import socket
 import threading
@@ -25,7 +26,8 @@ def cache(tmp_path, monkeypatch):
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
     monkeypatch.setattr(sources.pooch, "os_cache", lambda _: tmp_path)
     monkeypatch.setattr(sources.pooch.core, "time", SimpleNamespace(sleep=lambda seconds: None))
-    monkeypatch.setitem(sources.FILES, NAME, ("unused", hashlib.sha256(CONTENT).hexdigest()))
+    source = sources.Source("unused", hashlib.sha256(CONTENT).hexdigest())
+    monkeypatch.setitem(sources.FILES, NAME, source)
     return lambda: [path for path in tmp_path.rglob("*") if path.is_file()]
 
 
@@ -46,6 +48,14 @@ def mirror(cache, monkeypatch):
         monkeypatch.setenv("PCUTILS_MIRROR", f"http://127.0.0.1:{server.server_port}/files/")
         yield reply
         server.shutdown()
+
+
+def test_each_file_has_a_hash_and_an_address_at_a_pinned_commit():
+    assert NAME in sources.FILES
+    for name, source in sources.FILES.items():
+        assert re.fullmatch("[0-9a-f]{64}", source.sha256), name
+        assert re.match("https://.*/[0-9a-f]{40}/", source.url), name
+        assert source.url.split("/")[-1] == name.split("/")[-1]
 
 
 def test_a_file_is_downloaded_once(mirror):

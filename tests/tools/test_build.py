@@ -80,6 +80,14 @@ def test_only_the_librarys_own_packages_date_the_chapters(monkeypatch):
     assert with_upgraded(None) == with_upgraded("pytest") != with_upgraded("numpy")
 
 
+def test_a_change_to_the_registry_dates_the_chapters(tmp_path, monkeypatch):
+    monkeypatch.setattr(sources, "REGISTRY", tmp_path / "registry.txt")
+    sources.REGISTRY.write_text("data.mat 1234")
+    before = build.toolchain()
+    sources.REGISTRY.write_text("data.mat 5678")
+    assert build.toolchain() != before
+
+
 def test_unreachable_data_falls_back_unless_strict_or_edited(chapter, tmp_path, monkeypatch):
     def unreachable(name):
         raise sources.DataUnreachableError(name)
