@@ -31,6 +31,72 @@ NAMES = {
     r" \+ \(.*": "",
 }
 
+# The ten models as R's lme4 fitted them, to block measures that were computed independently of
+# pcutils. For `y ~ x`, the model is lmer(y ~ x + (x | participant), REML = FALSE), with the check
+# on the number of observations turned off. Each is the best fit of four optimiser settings. Those
+# settings and lme4's version were not recorded.
+#: Each term's estimate, its standard error, and the sample SD of its predicted random effects.
+LME4_TERMS = {
+    "complexity ~ deadline": {
+        "Intercept": (0.0316243747, 0.0764497548, 0.0131749914),
+        "deadline": (0.761544981, 0.0777977297, 0.400613627),
+    },
+    "reward ~ deadline": {
+        "Intercept": (0.150865091, 0.0254841904, 0.00747547422),
+        "deadline": (0.248682663, 0.0265304318, 0.143470766),
+    },
+    "p_safety ~ deadline": {
+        "Intercept": (0.874418396, 0.0421479863, 0.102159018),
+        "deadline": (-0.309105849, 0.0325253489, 0.0909609353),
+    },
+    "rt ~ deadline": {
+        "Intercept": (0.154992317, 0.0191491231, 0.00299620449),
+        "deadline": (0.235525962, 0.0203487782, 0.112188936),
+    },
+    "rt ~ complexity": {
+        "Intercept": (0.184713488, 0.0096275872, 0.0410281259),
+        "complexity": (0.273247806, 0.0103654941, 0.046779041),
+    },
+    "n_actions ~ deadline": {
+        "Intercept": (2.70666667, 0.260839029, 1.14985677),
+        "deadline": (1.30285714, 0.15898472, 0.048805291),
+    },
+    "rt ~ n_actions": {
+        "Intercept": (0.0852235577, 0.0228902638, 0.0353188471),
+        "n_actions": (0.0861317518, 0.00671154054, 0.0282163511),
+    },
+    "rt ~ complexity * n_actions": {
+        "Intercept": (0.156050613, 0.0160460647, 0.0523471193),
+        "complexity": (0.374791608, 0.0510219598, 0.0567856235),
+        "n_actions": (0.0146413434, 0.00624743095, 0.0176767933),
+        "complexity:n_actions": (-0.0213681641, 0.00892236593, 0.0144507983),
+    },
+    "reward ~ complexity * n_actions": {
+        "Intercept": (0.229369135, 0.00549957187, 0.013060054),
+        "complexity": (0.247852197, 0.020931911, 0.0768011311),
+        "n_actions": (-0.0265699117, 0.0034272402, 0.0160332283),
+        "complexity:n_actions": (0.0204904463, 0.00305774294, 0.00658755516),
+    },
+    "loss ~ complexity * n_actions": {
+        "Intercept": (0.0522453112, 0.00614963397, 0.0132837942),
+        "complexity": (-0.27565585, 0.0223129346, 0.0863617479),
+        "n_actions": (-0.044526663, 0.00354453009, 0.015491321),
+        "complexity:n_actions": (0.0570957078, 0.003413362, 0.010276497),
+    },
+}
+LME4_LOG_LIKELIHOODS = {
+    "complexity ~ deadline": -237.216610,
+    "reward ~ deadline": 3.694640,
+    "p_safety ~ deadline": -80.397629,
+    "rt ~ deadline": 68.546055,
+    "rt ~ complexity": 192.558322,
+    "n_actions ~ deadline": -457.246522,
+    "rt ~ n_actions": 72.141946,
+    "rt ~ complexity * n_actions": 200.973481,
+    "reward ~ complexity * n_actions": 436.292473,
+    "loss ~ complexity * n_actions": 400.052589,
+}
+
 
 @pytest.fixture(scope="module")
 def chapter():
@@ -131,14 +197,18 @@ def test_the_share_finds_a_link_only_beyond_the_ceiling(chapter, slope, least, m
 
 
 @pytest.mark.filterwarnings("error")
-def test_all_ten_models_match_lme4(chapter, real_data, shared):
-    lme4 = independent(shared, "liu2025_lme4.csv").set_index(["formula", "term"])
-    ours = chapter.fit_models(chapter.measure_blocks(load_deadline()))
-    assert len(ours) == len(lme4) and ours["singular"].all()
-    ours = ours.loc[lme4.index]
-    np.testing.assert_allclose(ours[["estimate", "se"]], lme4[["estimate", "se"]], rtol=5e-5)
-    np.testing.assert_allclose(ours["blup_sd"], lme4["blup_sd"], rtol=1e-4)
-    np.testing.assert_allclose(ours["log_likelihood"], lme4["loglik"], rtol=0, atol=1e-3)
+def test_all_ten_models_match_lme4(chapter, real_data):
+    fits = chapter.fit_models(chapter.measure_blocks(load_deadline()))
+    assert set(fits.index.unique("model")) == set(LME4_TERMS)
+    assert fits["singular"].all()
+    for model, terms in LME4_TERMS.items():
+        lme4 = pd.DataFrame.from_dict(terms, orient="index", columns=["estimate", "se", "blup_sd"])
+        ours = fits.loc[model]
+        assert list(ours.index) == list(lme4.index)
+        np.testing.assert_allclose(ours[["estimate", "se"]], lme4[["estimate", "se"]], rtol=5e-5)
+        np.testing.assert_allclose(ours["blup_sd"], lme4["blup_sd"], rtol=1e-4)
+        expected = LME4_LOG_LIKELIHOODS[model]
+        np.testing.assert_allclose(ours["log_likelihood"], expected, rtol=0, atol=1e-3)
 
 
 @pytest.mark.parametrize("threshold", [1, 2, 3])
