@@ -9,12 +9,16 @@ import pandas as pd
 from scipy.io import loadmat
 
 from pcutils.data.lai2024 import load_set_size
-from pcutils.data.records import number_and_mark_misses
+from pcutils.data.records import MISS, number_and_mark_misses
 from pcutils.data.sources import expect, read
 
 
 class Study(NamedTuple):
-    """A study's file, its size, and what its 15th column says of a person or of a block."""
+    """A study's file and its size.
+
+    Some files have a column of codes, for a person's `group` or for a block's `condition`. The
+    field of that name then gives each code's label.
+    """
 
     file: str
     n_participants: int
@@ -23,6 +27,8 @@ class Study(NamedTuple):
     condition: dict[int, str] | None = None
 
 
+#: The place of the column of codes, counting from 0.
+_CODES_COLUMN = 14
 _AGES = {1: "child", 2: "teenager", 3: "participant pool", 4: "over 25"}
 
 #: The studies, by the stem of their file in Collins' repository.
@@ -35,6 +41,8 @@ STUDIES = {
     "Expe14": Study("collins_wmh/Expe14.mat", 35, 30_540, condition={0: "noisy", 1: "reliable"}),
     "Expe16": Study("collins_wmh/Expe16.mat", 30, 27_090, condition={0: "loss", 1: "gain"}),
 }
+#: The labels in a study that has no groups, or no conditions.
+_DEFAULT_LABELS = {"group": "all", "condition": "standard"}
 _COLUMNS = ["study", "participant", "group", "block", "condition", "set_size", "trial", "state"]
 _COLUMNS += ["correct_action", "action", "missed", "reward", "rt"]
 
@@ -68,19 +76,23 @@ def load_seven_experiments(studies: str | Iterable[str] | None = None) -> pd.Dat
         A miss has no action, reward or RT. The file of ``Expe12`` leaves its misses out, and that
         of ``Expe3`` has no RT for 157 answered trials.
     """
-    names = [studies] if isinstance(studies, str) else list(STUDIES if studies is None else studies)
+    if studies is None:
+        studies = STUDIES
+    names = [studies] if isinstance(studies, str) else list(studies)
     if not names or set(names) - set(STUDIES):
         raise ValueError(f"studies must name some of {', '.join(STUDIES)}, not {names}.")
-    tables, before = [], 0
+
+    tables = []
+    n_earlier = 0  # Studies that are left out count too, so a person always has the same number.
     for name, study in STUDIES.items():
         if name in names:
-            own = load_set_size() if name == "Expe3" else read(study.file, partial(_parse, study))
-            tables.append(own.assign(study=name, participant=own["participant"] + before))
-        before += study.n_participants
+            own = _load(name)
+            tables.append(own.assign(study=name, participant=own["participant"] + n_earlier))
+        n_earlier += study.n_participants
     trials = pd.concat(tables, ignore_index=True)
-    labels = {"group": "all", "condition": "standard"}
-    trials = trials.assign(**{name: label for name, label in labels.items() if name not in trials})
-    return trials.fillna(labels)[_COLUMNS]
+    for column, label in _DEFAULT_LABELS.items():
+        trials[column] = trials[column].fillna(label) if column in trials else label
+    return trials[_COLUMNS]
 
 
 def load_collins2014() -> pd.DataFrame:
@@ -95,7 +107,14 @@ def load_collins2014() -> pd.DataFrame:
         and ``rt`` (ms). A miss has no action, reward or RT. Each block reuses the state numbers
         for new pictures.
     """
-    study = STUDIES["Expe2"]
+    return _load("Expe2")
+
+
+def _load(name: str) -> pd.DataFrame:
+    """Load one study, with its participants numbered from 1."""
+    if name == "Expe3":  # Its file comes from Lai & Gershman, who laid it out in their own way.
+        return load_set_size()
+    study = STUDIES[name]
     return read(study.file, partial(_parse, study))
 
 
@@ -104,15 +123,16 @@ def _parse(study: Study, path: Path) -> pd.DataFrame:
     raw = pd.DataFrame(content["expe_data"], columns=list(content["columns"]), dtype=float)
     expect("trials", len(raw), study.n_trials)
     expect("participants", raw["subno"].nunique(), study.n_participants)
-    labels = raw[["block", "ns", "corAseq"]].astype(int)
-    trials = labels.set_axis(["block", "set_size", "correct_action"], axis=1).assign(
-        participant=pd.factorize(raw["subno"])[0] + 1,  # in place of the study's own codes
-        state=raw["stimseq"],
-        action=raw["choice"].replace(4, -1),  # Expe5 scores six presses coded 4 as misses.
-    )
-    for name, codes in {"group": study.group, "condition": study.condition}.items():
-        if codes:
-            trials[name] = raw.iloc[:, 14].map(codes)
+
+    our_names = {"block": "block", "ns": "set_size", "corAseq": "correct_action"}
+    trials = raw[list(our_names)].astype(int).rename(columns=our_names)
+    order_of_appearance, _ = pd.factorize(raw["subno"])
+    trials["participant"] = order_of_appearance + 1  # in place of the study's own identifiers
+    trials["state"] = raw["stimseq"]
+    trials["action"] = raw["choice"].replace(4, MISS)  # Expe5 scores six presses coded 4 as misses.
+    for name, labels in {"group": study.group, "condition": study.condition}.items():
+        if labels:
+            trials[name] = raw.iloc[:, _CODES_COLUMN].map(labels)
             expect(f"trials of no known {name}", trials[name].isna().sum(), 0)
     trials = number_and_mark_misses(trials, ["participant", "block"])
     trials["reward"] = raw["rew"].mask(trials["missed"])

@@ -8,23 +8,24 @@ import numpy as np
 import pandas as pd
 from scipy.io import loadmat
 
-from pcutils.data.records import join_fields
+from pcutils.data.lai2024 import N_RECORDS, join_tasks
 from pcutils.data.sources import expect, read
 
+#: How the name of each model's file of recovery fits ends.
+_RECOVERED = {
+    "rlwm": "rlwm",
+    "rl_1beta": "nocost",
+    "rl_6beta": "nc_multibeta",
+    "fixed_1beta": "fixed",
+    "fixed_6beta": "f_multibeta",
+    "capacity": "capacity",
+    "value": "value",
+    "capacity_value": "cv",
+}
 #: The stored models, in the order of the paper's Table 1.
-STORED_MODELS = (
-    "rlwm",
-    "rl_1beta",
-    "rl_6beta",
-    "fixed_1beta",
-    "fixed_6beta",
-    "capacity",
-    "value",
-    "capacity_value",
-)
+STORED_MODELS = tuple(_RECOVERED)
 
-# How the names of the files end: for the recovery of each of those, and for five simulations.
-_RECOVERED = ("rlwm", "nocost", "nc_multibeta", "fixed", "f_multibeta", "capacity", "value", "cv")
+#: How the name of each model's file of simulations ends. Only five were simulated.
 _SIMULATED = {
     "capacity_value": "cv",
     "value": "v",
@@ -33,7 +34,7 @@ _SIMULATED = {
     "rl_1beta": "nc",
 }
 
-# Our name for each stored parameter; `_2s` and `_1s` give the deadline under which it applies.
+#: Our name for each stored parameter; `_2s` and `_1s` give the deadline under which it applies.
 _NAMES = {
     "beta0": "beta",
     **{f"beta{task}{c}": f"beta_{task}_Q{c}" for task in (1, 2, 3) for c in (1, 2)},
@@ -50,6 +51,7 @@ _NAMES = {
     "phi": "decay",
     "rho": "wm_weight",
 }
+#: The stored names that mean something else in one model.
 _EXCEPTIONS = {
     "rlwm": {"lrate_theta": "alpha", "C": "wm_capacity"},
     "rl_1beta": {"lrate_theta": "alpha"},
@@ -68,7 +70,7 @@ def load_stored_fits() -> pd.DataFrame:
         (nats), ``bic``, the model's stored ``pxp``, and the parameters under the names that
         `pcutils.fit` gives them.
     """
-    return read("lai2024/models_FINAL.mat", _parse)
+    return read("lai2024/models_FINAL.mat", _parse_fits)
 
 
 def load_stored_recovery() -> pd.DataFrame:
@@ -82,7 +84,7 @@ def load_stored_recovery() -> pd.DataFrame:
     """
     fits = [
         read(f"lai2024/pr_cv_{ending}.mat", partial(_parse_recovery, model))
-        for model, ending in zip(STORED_MODELS, _RECOVERED, strict=True)
+        for model, ending in _RECOVERED.items()
     ]
     return pd.concat(fits, ignore_index=True)
 
@@ -105,41 +107,42 @@ def load_stored_simulations() -> pd.DataFrame:
     return pd.concat(runs, ignore_index=True)
 
 
-def _parse(path: Path) -> pd.DataFrame:
+def _parse_fits(path: Path) -> pd.DataFrame:
     file = loadmat(path, variable_names=["results", "bms_results"], simplify_cells=True)
     expect("models", len(file["results"]), len(STORED_MODELS))
     stored = zip(STORED_MODELS, file["results"], file["bms_results"]["pxp"], strict=True)
-    return pd.concat([_table(model, fit, pxp=pxp) for model, fit, pxp in stored], ignore_index=True)
+    tables = [_table(model, fit, pxp=pxp) for model, fit, pxp in stored]
+    return pd.concat(tables, ignore_index=True)
 
 
 def _parse_recovery(model: str, path: Path) -> pd.DataFrame:
-    return _table(model, loadmat(path, variable_names=["results"], simplify_cells=True)["results"])
+    file = loadmat(path, variable_names=["results"], simplify_cells=True)
+    return _table(model, file["results"])
 
 
-def _table(model: str, fit: dict[str, Any], **more: float) -> pd.DataFrame:
+def _table(model: str, fit: dict[str, Any], **more_scores: float) -> pd.DataFrame:
     """Lay out one model's fits, with a row for each participant."""
-    expect("participants", len(fit["x"]), 200)
-    names = _NAMES | _EXCEPTIONS.get(model, {})
-    columns = [names.get(p["name"], p["name"]) for p in fit["param"]]
+    estimates = fit["x"]  # participants x parameters
+    expect("participants", len(estimates), N_RECORDS)
+    our_names = _NAMES | _EXCEPTIONS.get(model, {})
+    their_names = [parameter["name"] for parameter in fit["param"]]
+    parameters = pd.DataFrame(estimates, columns=their_names).rename(columns=our_names)
     scores = {
-        "participant": np.arange(1, 201),
+        "participant": np.arange(N_RECORDS) + 1,
         "model": model,
         "log_likelihood": fit["loglik"],
         "log_posterior": fit["logpost"],
         "bic": fit["bic"],
     }
-    return pd.DataFrame(scores | more).join(pd.DataFrame(fit["x"], columns=columns))
+    return pd.DataFrame(scores | more_scores).join(parameters)
 
 
 def _parse_simulation(model: str, path: Path) -> pd.DataFrame:
     name = f"simdata_{_SIMULATED[model]}"
     agents = loadmat(path, variable_names=[name], simplify_cells=True)[name]
     tasks = [task for agent in agents for task in agent["exp"]]
-    expect("tasks", len(tasks), 600)
-    played = join_fields(tasks, condition="cond", state="s", action="a", reward="r", rt="rt")
-    expect("trials", len(played), 120_000)
-    owner = np.repeat(np.arange(600), [len(task["s"]) for task in tasks])
-    blocks = pd.DataFrame({"model": model, "participant": owner // 3 + 1, "task": owner % 3 + 1})
-    blocks["condition"] = played.pop("condition").map({1: "Q1", 2: "Q2"})
-    blocks["trial"] = blocks.groupby(["participant", "task", "condition"]).cumcount() + 1
-    return blocks.join(played.astype({"state": int, "action": int}))
+    trials = join_tasks(tasks).astype({"state": int, "action": int})
+    block = ["participant", "task", "condition"]
+    trials["model"] = model
+    trials["trial"] = trials.groupby(block).cumcount() + 1
+    return trials[["model", *block, "trial", "state", "action", "reward", "rt"]]

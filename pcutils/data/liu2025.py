@@ -10,7 +10,9 @@ from scipy.io import loadmat
 from pcutils.data.records import join_fields
 from pcutils.data.sources import expect, read
 
-# The paper excludes a participant who misses this many test trials, or more.
+#: The participants in the file, before any is excluded.
+_N_RECRUITED = 101
+#: The paper excludes a participant who misses this many test trials, or more.
 _MISS_LIMIT = 20
 
 
@@ -45,7 +47,8 @@ def load_deadline(
         raise ValueError(f"phase must be 'test', 'training' or 'both', not {phase!r}.")
     trials = read("liu2025/data_exp1_noexclusion.mat", _parse)
     test_misses = trials["missed"] & (trials["phase"] == "test")
-    trials["excluded"] = test_misses.groupby(trials["participant"]).transform("sum") >= _MISS_LIMIT
+    n_missed = test_misses.groupby(trials["participant"]).transform("sum")
+    trials["excluded"] = n_missed >= _MISS_LIMIT
     if phase != "both":
         trials = trials[trials["phase"] == phase]
     if not include_excluded:
@@ -55,29 +58,30 @@ def load_deadline(
 
 def _parse(path: Path) -> pd.DataFrame:
     content = loadmat(path, variable_names=["datas"], simplify_cells=True)["datas"]
-    training = _phase(content["train"], "training", 240)
-    trials = pd.concat([training, _phase(content["test"], "test", 288)], ignore_index=True)
-    trials = trials.sort_values("participant", kind="stable")
-    missed = trials["action"].isna()
-    if not (missed | trials["action"].isin(range(7))).all():
+    training = _phase(content["train"], "training", n_trials=240)
+    test = _phase(content["test"], "test", n_trials=288)
+    trials = pd.concat([training, test], ignore_index=True)
+    trials = trials.sort_values("participant", kind="stable")  # Each keeps the order of play.
+    if not trials["action"].dropna().isin(range(7)).all():
         raise ValueError("it has actions other than 0 to 6")
-    bonus = np.array([float(record["bonus"]) for record in content["test"]])
-    trials = trials.astype({"block": int, "deadline": int, "state": int, "action": "Int64"}).assign(
-        trial=trials.groupby(["participant", "block"]).cumcount() + 1,
-        missed=missed,
-        rt=trials["rt"].mask(missed),
-        bonus=bonus[trials["participant"] - 1],
-    )
+    bonuses = np.array([float(record["bonus"]) for record in content["test"]])
+
+    trials = trials.astype({"block": int, "deadline": int, "state": int, "action": "Int64"})
+    trials["trial"] = trials.groupby(["participant", "block"]).cumcount() + 1
+    trials["missed"] = trials["action"].isna()
+    trials["rt"] = trials["rt"].mask(trials["missed"])
+    trials["bonus"] = bonuses[trials["participant"] - 1]
     block = ["participant", "phase", "block", "deadline"]
     return trials[[*block, "trial", "state", "action", "missed", "reward", "rt", "bonus"]]
 
 
-def _phase(records: list[dict[str, Any]], phase: str, length: int) -> pd.DataFrame:
-    """Check and join one phase's records."""
-    expect("participants", len(records), 101)
+def _phase(records: list[dict[str, Any]], phase: str, n_trials: int) -> pd.DataFrame:
+    """Check and join one phase's records, each of which has one participant's `n_trials`."""
+    expect("participants", len(records), _N_RECRUITED)
     for record in records:
-        expect(f"{phase} trials for one participant", len(record["s"]), length)
+        expect(f"{phase} trials for one participant", len(record["s"]), n_trials)
     trials = join_fields(
         records, block="block", deadline="cond", state="s", action="a", reward="r", rt="rt"
     )
-    return trials.assign(participant=np.arange(1, 102).repeat(length), phase=phase)
+    participants = np.arange(_N_RECRUITED) + 1
+    return trials.assign(participant=participants.repeat(n_trials), phase=phase)
