@@ -25,15 +25,23 @@ from pcutils.models.model import BETA, RATE, UNUSED, Model, Parameter, constant
 _FIXED: Any = BUILT_IN["fixed"].learning
 _STICKINESS = BUILT_IN["rl_sticky"].learning["stickiness"]
 
+#: A floor on probabilities, so that their logarithms stay finite.
+_LEAST_PROBABILITY = 1e-300
+
 
 @inline
-def _follow(marginal: Any, policy: Any, alpha_p: Any) -> None:
+def _update_marginal(marginal: Any, policy: Any, alpha_p: Any) -> None:
+    """Move the marginal, in place, towards the policy in the state shown (Eq 20)."""
     for a in range(len(marginal)):
-        marginal[a] = max(marginal[a] + alpha_p * (policy[a] - marginal[a]), 1e-300)
+        moved = marginal[a] + alpha_p * (policy[a] - marginal[a])
+        marginal[a] = max(moved, _LEAST_PROBABILITY)
 
 
 @learner(
-    **{name: _FIXED[name] for name in ("beta", "alpha_theta", "alpha_v", "alpha_p")},
+    beta=_FIXED["beta"],
+    alpha_theta=_FIXED["alpha_theta"],
+    alpha_v=_FIXED["alpha_v"],
+    alpha_p=_FIXED["alpha_p"],
     charge=constant(1.0),
     against_marginal=constant(1.0),
     stickiness=constant(0.0),
@@ -54,41 +62,49 @@ def information(
     ``against_marginal`` is 1, and otherwise against a uniform policy. ``stickiness`` is a bonus for
     repeating the last action.
     """
-    theta, value = state_action_table(block, 0.0), state_action_table(block, 0.0)
-    marginal, prior, bonus = row(block, 1 / block.n_actions), row(block, 1.0), math.exp(stickiness)
+    theta = state_action_table(block, 0.0)  # the actor
+    value = state_action_table(block, 0.0)  # the critic, which uses only the first column
+    marginal = row(block, 1 / block.n_actions)
+    prior = row(block, 1.0)  # the marginal, with a bonus on the last action
+    bonus = math.exp(stickiness)
     for t in range(block.n_trials):
         for s in states(block, t):
-            lean(theta[s], beta, prior, block.policy[s])
+            lean(theta[s], beta, prior, block.policy[s])  # Eq 16
         s, chosen, r = observe(block, t, theta)
         policy = block.policy[s]
+
         reference = where(against_marginal > 0, marginal[chosen], 1 / block.n_actions)
-        delta = beta * r - charge * log(max(policy[chosen], 1e-300) / reference) - value[s, 0]
-        _follow(marginal, policy, alpha_p)
+        cost = log(max(policy[chosen], _LEAST_PROBABILITY) / reference)
+        delta = beta * r - charge * cost - value[s, 0]  # Eq 18
+
+        _update_marginal(marginal, policy, alpha_p)
         for a in range(block.n_actions):
             prior[a] = marginal[a]
         prior[chosen] *= bonus
-        if not math.isnan(r):
-            value[s, 0] += alpha_v * delta
+
+        if not math.isnan(r):  # Without feedback, only the marginal learns.
+            value[s, 0] += alpha_v * delta  # Eq 19
             for a in range(block.n_actions):
-                theta[s, a] += alpha_theta * delta * beta * ((a == chosen) - policy[a])
+                theta[s, a] += alpha_theta * delta * beta * ((a == chosen) - policy[a])  # Eq 17
 
 
 @learner(beta=BETA, alpha=RATE, alpha_p=_FIXED["alpha_p"])
 def delta_marginal(block: Block, beta: Any, alpha: Any, alpha_p: Any) -> None:
     """Keep the actor-critic's policy and marginal, but learn action values by the delta rule."""
-    q, marginal = state_action_table(block, 0.0), row(block, 1 / block.n_actions)
+    q = state_action_table(block, 0.0)
+    marginal = row(block, 1 / block.n_actions)
     for t in range(block.n_trials):
         for s in states(block, t):
             lean(q[s], beta, marginal, block.policy[s])
         s, a, r = observe(block, t, q)
-        _follow(marginal, block.policy[s], alpha_p)
+        _update_marginal(marginal, block.policy[s], alpha_p)
         if not math.isnan(r):
             q[s, a] += alpha * (r - q[s, a])
 
 
 @learner(beta=BETA, alpha=RATE, leak=Parameter(0.0, 1.0, typical=0.1, skew=3.0))
 def confusion(block: Block, beta: Any, alpha: Any, leak: Any) -> None:
-    """Learn by the delta rule, and credit each outcome to the other states at ``leak`` the rate."""
+    """Learn by the delta rule. The states not shown learn too, at ``leak`` times the rate."""
     q = state_action_table(block, 0.0)
     for t in range(block.n_trials):
         for s in states(block, t):
@@ -96,7 +112,8 @@ def confusion(block: Block, beta: Any, alpha: Any, leak: Any) -> None:
         shown, a, r = observe(block, t, q)
         if not math.isnan(r):
             for s in range(block.n_states):
-                q[s, a] += (alpha if s == shown else alpha * leak) * (r - q[s, a])
+                rate = alpha if s == shown else alpha * leak
+                q[s, a] += rate * (r - q[s, a])
 
 
 _CRITICS = (
@@ -115,12 +132,8 @@ _PLAIN = (
     confusion,
     BUILT_IN["wm_habit"],
 )
+_LAPSING = tuple(model.with_lapse() for model in _PLAIN)
+_STICKY = tuple(model.but(f"{model.name}_sticky", stickiness=_STICKINESS) for model in _CRITICS)
+
 #: Each model by name: as it stands, with a fitted lapse rate and, for four, with stickiness.
-MODELS: dict[str, Model] = {
-    model.name: model
-    for model in (
-        *_PLAIN,
-        *(model.with_lapse() for model in _PLAIN),
-        *(model.but(f"{model.name}_sticky", stickiness=_STICKINESS) for model in _CRITICS),
-    )
-}
+MODELS: dict[str, Model] = {model.name: model for model in _PLAIN + _LAPSING + _STICKY}

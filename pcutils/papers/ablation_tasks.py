@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+#: As many trials as a participant of Lai & Gershman (2024) played.
 N_TRIALS = 600
 
 
@@ -35,12 +36,22 @@ def schedule(
     """
     if min(n_blocks, n_phases) < 1 or N_TRIALS % (n_blocks * n_phases):
         raise ValueError(f"{n_blocks} blocks of {n_phases} phases don't divide {N_TRIALS} trials.")
-    q, weights = np.asarray(rewards, float), np.asarray(frequencies, float)
-    length = N_TRIALS // n_blocks
-    levels = [participants, range(1, n_blocks + 1), range(1, length + 1)]
-    trials = pd.MultiIndex.from_product(levels, names=["participant", "block", "trial"])
-    table = trials.to_frame(index=False)
-    phase = (table["trial"].to_numpy() - 1) // (length // n_phases)
-    drawn = np.random.default_rng(seed).choice(len(q), len(table), p=weights / weights.sum())
-    state = (drawn + phase) % len(q)
-    return table.assign(state=state + 1, **{f"q{a + 1}": q[state, a] for a in range(q.shape[1])})
+    q = np.asarray(rewards, float)
+    n_states, n_actions = q.shape
+    weights = np.asarray(frequencies, float)
+    block_length = N_TRIALS // n_blocks
+    phase_length = block_length // n_phases
+
+    levels = [participants, range(1, n_blocks + 1), range(1, block_length + 1)]
+    index = pd.MultiIndex.from_product(levels, names=["participant", "block", "trial"])
+    trials = index.to_frame(index=False)
+
+    # Draw every state as in the first phase, and then move it on by one for each later phase.
+    rng = np.random.default_rng(seed)
+    drawn = rng.choice(n_states, len(trials), p=weights / weights.sum())
+    phase = (trials["trial"].to_numpy() - 1) // phase_length
+    state = (drawn + phase) % n_states
+    trials["state"] = state + 1
+    for action in range(n_actions):
+        trials[f"q{action + 1}"] = q[state, action]
+    return trials

@@ -33,7 +33,8 @@ def task_of(
     """
     states = trials[trials["condition"] == condition].groupby("state")
     shown = states.size().to_numpy()
-    return states[["q1", "q2", "q3"]].median().to_numpy(), shown / shown.sum()
+    q = states[["q1", "q2", "q3"]].median().to_numpy()
+    return q, shown / shown.sum()
 
 
 def block_measures(trials: pd.DataFrame, estimator: str) -> pd.DataFrame:
@@ -56,15 +57,18 @@ def block_measures(trials: pd.DataFrame, estimator: str) -> pd.DataFrame:
     if trials["task"].nunique() != 1:
         raise ValueError("Pass the trials of one task.")
     blocks = trials.groupby(["condition", "participant"])
-    counts = np.zeros((blocks.ngroups, 3, 4))
+    counts = np.zeros((blocks.ngroups, 3, 4))  # blocks x states x (three actions and a miss)
     action = trials["action"].fillna(4).to_numpy(int)
     np.add.at(counts, (blocks.ngroup(), trials["state"] - 1, action - 1), 1)
     chosen = counts[..., :3]
     policy = chosen / chosen.sum(axis=2, keepdims=True)
-    p_state = counts.sum(axis=2) / counts.sum(axis=(1, 2))[:, None]
+    shown = counts.sum(axis=2)
+    p_state = shown / shown.sum(axis=1, keepdims=True)
+    entropy = entr(policy).sum(axis=2)  # in nats, for each block and state
+
     measures = blocks[["reward", "rt"]].mean()
     measures["complexity"] = from_counts(counts if estimator == "hutter" else chosen, estimator)
-    measures["stochasticity"] = (p_state * entr(policy).sum(axis=2)).sum(axis=1) / np.log(2)
+    measures["stochasticity"] = (p_state * entropy).sum(axis=1) / np.log(2)
     measures[CHOICES] = policy.reshape(-1, 9)
     return measures
 
@@ -108,17 +112,26 @@ def set_size_biases(trials: pd.DataFrame) -> pd.DataFrame:
     block = ["set_size", "participant", "block"]
     states = trials.groupby([*block, "state"])
     correct = states["correct_action"].transform("first")
-    # For each action, the number of states in the trial's block for which it is correct.
-    suits = pd.DataFrame({a: (correct == a) & (states.cumcount() == 0) for a in (1, 2, 3)})
-    suits = suits.groupby([trials[column] for column in block]).transform("sum")
-    n_states = suits.sum(axis=1)
-    common = suits.idxmax(axis=1).mask(n_states == 2, suits @ suits.columns - correct)
+
+    # For each trial and action, count the states of the trial's block in which that is correct.
+    first_showing = states.cumcount() == 0
+    is_correct = pd.DataFrame({a: first_showing & (correct == a) for a in (1, 2, 3)})
+    n_correct = is_correct.groupby([trials[column] for column in block]).transform("sum")
+    n_states = n_correct.sum(axis=1)
+    has_common = 2 * n_correct.max(axis=1) >= n_states
+
+    # With two states, the sum of both correct actions, less this state's, is the other state's.
+    sum_of_correct = n_correct @ n_correct.columns
+    common = n_correct.idxmax(axis=1).mask(n_states == 2, sum_of_correct - correct)
     other = 6 - common - correct  # The three actions add up to 6.
-    action = trials["action"].fillna(0).astype(int)
+
+    action = trials["action"].fillna(0).astype(int)  # A miss is none of the three.
     errors = trials.assign(common=action == common, other=action == other)
-    errors = errors[(2 * suits.max(axis=1) >= n_states) & (common != correct)]
-    rates = errors.groupby([*block, "state"])[["common", "other"]].mean().groupby(block).mean()
-    return rates.assign(bias=rates["common"] - rates["other"]).reset_index()
+    errors = errors[has_common & (common != correct)]
+    by_state = errors.groupby([*block, "state"])[["common", "other"]].mean()
+    rates = by_state.groupby(block).mean()
+    rates["bias"] = rates["common"] - rates["other"]
+    return rates.reset_index()
 
 
 def fast_responders(trials: pd.DataFrame) -> pd.Index:
@@ -138,18 +151,19 @@ def select(all_trials: pd.DataFrame, **choices: str) -> pd.DataFrame:
         Any of ``duplicates``, ``fast_responders`` and ``misses``. Each is ``"dropped"``, or else
         as in the paper: ``"kept"`` or ``"as published"``.
     """
-    rows = {
+    exclusions = {
         "duplicates": all_trials["duplicate"],
         "fast_responders": all_trials["participant"].isin(fast_responders(all_trials)),
         "misses": all_trials["missed"],
     }
     keep = pd.Series(True, all_trials.index)
     for name, choice in choices.items():
-        if name not in rows:
-            raise ValueError(f"The exclusions are {', '.join(rows)}, not {name!r}.")
+        if name not in exclusions:
+            raise ValueError(f"The exclusions are {', '.join(exclusions)}, not {name!r}.")
         if choice not in ("kept", "as published", "dropped"):
             raise ValueError(f"{name} must be 'kept', 'as published' or 'dropped', not {choice!r}.")
-        keep &= ~(rows[name] & (choice == "dropped"))
+        if choice == "dropped":
+            keep &= ~exclusions[name]
     return all_trials[keep]
 
 
@@ -166,10 +180,10 @@ def policy_measures(
     design
         For each condition, its reward table and state probabilities, as from `task_of`.
     """
-    rows = {
-        (condition, agent): describe(policy, *design[condition])
-        | dict(zip(CHOICES, policy.ravel(), strict=True))
-        for condition, each in policies.items()
-        for agent, policy in enumerate(each)
-    }
+    rows = {}
+    for condition, agents in policies.items():
+        for agent, policy in enumerate(agents):
+            q, p_state = design[condition]
+            choices = dict(zip(CHOICES, policy.ravel(), strict=True))
+            rows[condition, agent] = describe(policy, q, p_state) | choices
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis(["condition", "participant"])

@@ -6,8 +6,10 @@ Rows are states, which are equally likely, and columns are actions.
 import numpy as np
 from numpy.typing import NDArray
 
-SAFETY = 0  # the column of the safety action in `experiment_table`
-RUNS = 200  # the number of agents behind each point of their simulations
+#: The column of the safety action in `experiment_table`.
+SAFETY = 0
+#: The number of agents behind each point of their simulations.
+RUNS = 200
 
 
 def experiment_table() -> NDArray[np.float64]:
@@ -16,7 +18,9 @@ def experiment_table() -> NDArray[np.float64]:
     The first action is safe and always pays 0.2. Each of the others pays 1 in its own state and
     -0.18 elsewhere.
     """
-    return np.column_stack([np.full(6, 0.2), np.where(np.eye(6, dtype=bool), 1.0, -0.18)])
+    safe = np.full(6, 0.2)
+    risky = np.where(np.eye(6, dtype=bool), 1.0, -0.18)
+    return np.column_stack([safe, risky])
 
 
 def random_table(seed: int = 1) -> NDArray[np.float64]:
@@ -30,7 +34,9 @@ def random_table(seed: int = 1) -> NDArray[np.float64]:
 def sparse_table() -> NDArray[np.float64]:
     """Return the 16 x 32 rewards of their S2 Fig, where only three actions pay more than 0.1."""
     q = 0.1 * _skewed_table(0.1, seed=1)
-    q[:10, 0] = q[10:14, 1] = q[14:, 2] = 1.0
+    q[:10, 0] = 1.0
+    q[10:14, 1] = 1.0
+    q[14:, 2] = 1.0
     return q
 
 
@@ -38,7 +44,7 @@ TASKS = {"random": random_table, "sparse": sparse_table, "experiment": experimen
 
 
 def _skewed_table(mean: float, seed: int) -> NDArray[np.float64]:
-    """Exponentiate five times an exponential variable, and rescale each action to span 0 to 1."""
+    """Draw exp(5x), with x exponential of the given `mean`, and rescale each action to 0 to 1."""
     # The legacy generator, filled column by column, gives the same numbers as MATLAB's.
     uniform = np.random.RandomState(seed).random_sample((32, 16)).T
     q = np.exp(-5 * mean * np.log(uniform))

@@ -21,8 +21,9 @@ LABELS = {
     "rlwm_free": "RLWM with free β",
     "rl_habit": "RL with habit",
 }
-COMPRESSION = ("fixed_1beta", "fixed_6beta", "capacity", "value", "capacity_value")
-ADAPTIVE = COMPRESSION[2:]
+#: The compression models whose β changes as they learn.
+ADAPTIVE = ("capacity", "value", "capacity_value")
+COMPRESSION = ("fixed_1beta", "fixed_6beta", *ADAPTIVE)
 
 
 def _by_name(*models: Model) -> dict[str, Model]:
@@ -32,7 +33,7 @@ def _by_name(*models: Model) -> dict[str, Model]:
 def _with_rt(model: Model) -> Model:
     """Give a learner the model of response times that the paper pairs it with."""
     if model.name in COMPRESSION:
-        return model.but(response=REGRESSION, sigma=0.9)
+        return model.but(response=REGRESSION, sigma=0.9)  # The paper fixes σ at this value.
     return model.but(response=LBA).split("gap", "deadline")
 
 

@@ -18,8 +18,14 @@ from pcutils.papers.lai2024_models.default import ADAPTIVE, COMPRESSION, DEFAULT
 
 #: The compression models skip a response faster than this (ms), as they do a miss.
 MIN_RT = 5.0
-#: The floor of the LBA's density (per ms), and of the probability of a choice.
-MIN_DENSITY, MIN_POLICY = 1e-5, math.exp(-10)
+#: The floor of the LBA's density (per ms).
+MIN_DENSITY = 1e-5
+#: The floor of the probability of a choice, in the compression models.
+MIN_POLICY = math.exp(-10)
+#: The running estimate of complexity starts at the complexity of so many of a block's first trials.
+EARLY_TRIALS = 10
+#: The upper bound on capacity under the 2 s deadline (nats).
+MAX_CAPACITY = 3.0
 #: Added to the learning rate of the marginal under the 1 s deadline.
 BOOST = 0.1
 
@@ -50,7 +56,9 @@ def _untruncated_lba(
     """Score accumulator 1 as the winner (unless ``chosen``), at any RT, even one before t0."""
     for t in range(block.n_trials):
         winner = block.action[t] if some(chosen) else 0
-        time, speed, joint = block.rt[t] - t0, eta / block.prior_entropy[t], 1.0
+        time = block.rt[t] - t0
+        speed = eta / block.prior_entropy[t]
+        joint = 1.0  # the density of the winner finishing while all the others are unfinished
         for a in range(block.n_actions):
             drift = speed * block.played[t, a]
             density, unfinished = accumulator(time, drift, start_range, gap, drift_sd)
@@ -59,7 +67,8 @@ def _untruncated_lba(
 
 
 _ADDITIVE = Kernel(_additive_rl)
-_SLOPE, _DISTANCE = Parameter(1.0, 500.0, skew=2.0), Parameter(1.0, 500.0, skew=4.0)
+_SLOPE = Parameter(1.0, 500.0, skew=2.0)
+_DISTANCE = Parameter(1.0, 500.0, skew=4.0)
 _LOG_RT = Response(
     "published regression",
     Kernel(_log_rt_regression),
@@ -82,33 +91,40 @@ _FIRST_WINS = Response(
 _RATES = ("alpha", "alpha_theta", "alpha_v", "alpha_p", "alpha_beta", "decay", "wm_weight", "gamma")
 
 
-def _as_published(model: Model) -> Model:
-    changes: dict[str, Any] = {
-        name: Parameter(
-            0.01,
-            0.99,
-            skew=p.skew if isinstance(p.skew, tuple) else min(p.skew, 4.0),
-            prior=(2, 2, 0, 1),
-        )
-        for name, p in model.learning.items()
-        if name in _RATES and p.free
-    }
+def _published_rate(default: Parameter) -> Parameter:
+    """Give a rate the authors' bounds, and their Beta(2, 2) prior on the interval from 0 to 1."""
+    # The skew only steers our search, and is no part of the authors' model.
+    skew = default.skew if isinstance(default.skew, tuple) else min(default.skew, 4.0)
+    return Parameter(0.01, 0.99, skew=skew, prior=(2, 2, 0, 1))
+
+
+def _published_model(model: Model) -> Model:
+    """Turn a default model into the one that the authors fitted.
+
+    Where a parameter or a bound is set to a string, that names a column from `as_published`.
+    """
+    changes: dict[str, Any] = {}
+    for name, parameter in model.learning.items():
+        if name in _RATES and parameter.free:
+            changes[name] = _published_rate(parameter)
     if model.name == "rlwm":
-        return model.but(None, _FIRST_WINS, wm_capacity=(0.0, 5.0), start=0.0, **changes)
+        return model.but(response=_FIRST_WINS, wm_capacity=(0.0, 5.0), start=0.0, **changes)
+
     changes["beta"] = (1.0, 10.0 if model.name in ADAPTIVE else 30.0)
-    if model.name not in COMPRESSION:
-        model = model.but(None, _FIRST_WINS, **changes)
+    if model.name not in COMPRESSION:  # Standard RL
+        model = model.but(response=_FIRST_WINS, **changes)
         learning = {name: model.learning[name] for name in _ADDITIVE.names}
         return replace(model, kernel=_ADDITIVE, learning=learning)
+
     if model.learning["capacity"].free:
         changes["capacity"] = ("capacity_low", "capacity_high")
     if model.name in ADAPTIVE:
         changes["boost"] = "boost"
-    return model.but(None, _LOG_RT, xi="xi", rho="rho", min_policy=MIN_POLICY, **changes)
+    return model.but(response=_LOG_RT, xi="xi", rho="rho", min_policy=MIN_POLICY, **changes)
 
 
 #: Table 1 as the authors fitted it. Each reads the trials that `as_published` gives.
-PUBLISHED = {name: _as_published(model) for name, model in DEFAULT.items()}
+PUBLISHED = {name: _published_model(model) for name, model in DEFAULT.items()}
 
 
 def generative(name: str) -> Model:
@@ -117,25 +133,45 @@ def generative(name: str) -> Model:
 
 
 def as_published(trials: pd.DataFrame, compression: bool) -> pd.DataFrame:
-    """Prepare trials for the published compression models, or for their published rivals."""
+    """Prepare trials for the published compression models, or for their published rivals.
+
+    For the compression models, a skipped trial loses its action. These columns are added, each
+    with one value for a block:
+
+    - ``skipped``, the number of skipped trials;
+    - ``xi`` (nats) and ``rho``, where the running estimates of complexity and reward start;
+    - ``capacity_low`` and ``capacity_high`` (nats), the bounds on capacity;
+    - ``boost``, which is added to the learning rate of the marginal.
+    """
     trials = with_blocks(trials)
     if not compression:
-        return trials.assign(rt=trials["rt"].clip(lower=np.finfo(float).tiny))  # 0 is scored too
+        # The rivals score even an RT of 0, so make it positive.
+        return trials.assign(rt=trials["rt"].clip(lower=np.finfo(float).tiny))
+
     blocks = trials.groupby(["participant", "block"], sort=False)
-    number = blocks.ngroup().to_numpy()
-    highest = pd.Series(_hutter(trials, number)[number], trials.index)
-    highest = highest.groupby(trials["participant"]).transform("max")
-    early = (blocks.cumcount() < 10).to_numpy()
-    rows = trials.groupby([number, trials["state"]])[["q1", "q2", "q3"]].first()
+    block_number = blocks.ngroup().to_numpy()
+
     skip = trials["action"].isna() | (trials["rt"] < MIN_RT)
+    n_skipped = skip.groupby(block_number).transform("sum")
+
+    early = (blocks.cumcount() < EARLY_TRIALS).to_numpy()
+    early_complexity = _hutter(trials[early], block_number[early])
+    reward_tables = trials.groupby([block_number, trials["state"]])[["q1", "q2", "q3"]].first()
+    mean_in_state = reward_tables.mean(axis=1)
+    mean_reward = mean_in_state.groupby(level=0).mean().to_numpy()
+
+    # Capacity lies above a person's highest complexity, but below it under the 1 s deadline.
+    complexity = pd.Series(_hutter(trials, block_number)[block_number], trials.index)
+    highest = complexity.groupby(trials["participant"]).transform("max")
     hurried = trials["deadline"] == "1s"
+
     return trials.assign(
         action=trials["action"].mask(skip),
-        skipped=skip.groupby(number).transform("sum"),
-        xi=_hutter(trials[early], number[early])[number],
-        rho=rows.mean(axis=1).groupby(level=0).mean().to_numpy()[number],
+        skipped=n_skipped,
+        xi=early_complexity[block_number],
+        rho=mean_reward[block_number],
         capacity_low=highest.mask(hurried, 0.0),
-        capacity_high=highest.where(hurried, 3.0),
+        capacity_high=highest.where(hurried, MAX_CAPACITY),
         boost=BOOST * hurried,
     )
 
@@ -157,8 +193,10 @@ def evaluate_published(trials: pd.DataFrame, fits: pd.DataFrame) -> pd.DataFrame
     return published_bic(pd.concat(scores, ignore_index=True), trials)
 
 
-def _hutter(trials: pd.DataFrame, number: np.ndarray) -> np.ndarray:
+def _hutter(trials: pd.DataFrame, block_number: np.ndarray) -> np.ndarray:
     """Return the paper's estimate of complexity in each numbered block, in nats."""
-    counts = np.zeros((number.max() + 1, 4, 4))
-    np.add.at(counts, (number, trials["state"], trials["action"].fillna(0).astype(int)), 1)
+    # Blocks x states x actions. Both count from 1, which leaves action 0 for a miss.
+    counts = np.zeros((block_number.max() + 1, 4, 4))
+    action = trials["action"].fillna(0).astype(int)
+    np.add.at(counts, (block_number, trials["state"], action), 1)
     return np.asarray(from_counts(counts, "hutter", "nats"))
