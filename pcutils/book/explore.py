@@ -46,37 +46,48 @@ def to_html(
     start: Mapping[str, Any] | None,
 ) -> str:
     """Compute every view of an `explorable` figure, and give the HTML that holds them."""
-    views = [draw(*values) for values in itertools.product(*controls.values())]
-    traces: dict[str, int] = {}  # A trace that many views share is stored once.
+    drawn = [draw(*values) for values in itertools.product(*controls.values())]
 
-    def stored(trace: Any) -> int:
-        return traces.setdefault(_json(trace.to_plotly_json()), len(traces))
+    # Many views share a trace. So each trace is stored once, and a view lists traces by number.
+    numbers: dict[str, int] = {}  # by the trace's JSON
 
+    def number_of(trace: Any) -> int:
+        return numbers.setdefault(_json(trace.to_plotly_json()), len(numbers))
+
+    views = []
+    for panels, text in drawn:
+        numbered = [list(map(number_of, panel.data)) for panel in panels]
+        views.append({"panels": numbered, "text": text})
+
+    first_panels, _ = drawn[0]
     content = {
-        "controls": [
-            {
-                "label": label,
-                "values": [f"{v:.3g}" if isinstance(v, float) else str(v) for v in values],
-                "slider": label in sliders,
-                "start": list(values).index((start or {}).get(label, values[0])),
-            }
-            for label, values in controls.items()
-        ],
-        "layouts": [panel.layout.to_plotly_json() | {"template": None} for panel in views[0][0]],
-        "views": [
-            {"panels": [list(map(stored, panel.data)) for panel in panels], "text": text}
-            for panels, text in views
-        ],
-        "traces": [json.loads(trace) for trace in traces],
+        "controls": _describe_controls(controls, sliders, start or {}),
+        "layouts": [panel.layout.to_plotly_json() | {"template": None} for panel in first_panels],
+        "views": views,
+        "traces": [json.loads(trace) for trace in numbers],
     }
-    data = _json(content).replace("<", "\\u003c")
+    data = _json(content).replace("<", "\\u003c")  # No text can then close the script's tag.
     script = f'<script type="application/json">{data}</script>'
     return f'<div class="explorable"><p>{_NOTE}</p>{script}</div>'
+
+
+def _describe_controls(
+    controls: Mapping[str, Sequence[Any]], sliders: Collection[str], start: Mapping[str, Any]
+) -> list[dict[str, Any]]:
+    """Give what ``explore.js`` needs to draw each control."""
+    described = []
+    for label, values in controls.items():
+        shown = [f"{value:.3g}" if isinstance(value, float) else str(value) for value in values]
+        first = list(values).index(start.get(label, values[0]))
+        control = {"label": label, "values": shown, "slider": label in sliders, "start": first}
+        described.append(control)
+    return described
 
 
 def _json(content: Any) -> str:
     """Write compact JSON, with numbers to five significant digits and NaN as a gap."""
     text = json.dumps(content, default=lambda array: np.asarray(array).tolist())
+    # The writer has no hook for numbers, but the reader has. So read the text back to round them.
     rounded = json.loads(
         text, parse_float=lambda x: float(f"{float(x):.5g}"), parse_constant=lambda _: None
     )

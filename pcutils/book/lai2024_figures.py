@@ -24,6 +24,11 @@ MEASURES = {
     "rt": "Response time (ms)",
 }
 
+#: A complexity below this (bits) is zero but for rounding.
+_NO_COMPLEXITY = 1e-9
+#: A shorter line than this (bits) would not be seen, so it is left out of the legend too.
+_SHORTEST_CEILING = 0.01
+
 #: ``contrasts[condition][label]`` is an expression in the choice proportions: ``S2_A1 - S2_A3``.
 Contrasts = Mapping[str, Mapping[str, str]]
 
@@ -32,7 +37,7 @@ def draw_task(trials: pd.DataFrame) -> Figure:
     """Draw each condition's reward table, and the marginal of the best policy."""
     fig, axes = plt.subplots(1, 3, figsize=(8, 2.4), width_ratios=[1.1, 1.1, 1])
     marginals = []
-    for ax, condition in zip(axes, CONDITIONS, strict=False):
+    for ax, condition in zip(axes[:2], CONDITIONS, strict=True):
         q, p_state = task_of(trials, condition)
         state_action_grid(ax, q, f"{condition}: probability of reward", COLOURS[condition])
         ax.set_yticklabels([f"S{s} ({p:.0%})" for s, p in enumerate(p_state, start=1)])
@@ -40,7 +45,7 @@ def draw_task(trials: pd.DataFrame) -> Figure:
         marginal = optimal_policy(q, np.inf, p_state).marginal
         marginals += [(condition, f"A{a}", p) for a, p in enumerate(marginal, start=1)]
     rows = pd.DataFrame(marginals, columns=["Condition", "Action", "Marginal probability P(a)"])
-    _bars(axes[2], rows, "Action", "Marginal probability P(a)", "Condition", legend=True)
+    _bars(axes[2], rows, x="Action", y="Marginal probability P(a)", hue="Condition", legend=True)
     axes[2].set(ylim=(0, 1.02), title="Simplest policy with full reward")
     return fig
 
@@ -52,17 +57,14 @@ def draw_frontiers(trials: pd.DataFrame, measures: pd.DataFrame) -> Figure:
         q, p_state = task_of(trials, condition)
         curve = frontier(q, p_state)
         top = curve.iloc[-1]
-        flat = top["complexity"] < 1e-9
-        ax.plot(
-            curve["complexity"],
-            curve["reward"],
-            "o" if flat else "-",
-            color=COLOURS["frontier"],
-            label="Frontier",
-        )
+        # If the best policy ignores the state, the frontier is one point, and needs a marker.
+        style = "o" if top["complexity"] < _NO_COMPLEXITY else "-"
+        colour = COLOURS["frontier"]
+        ax.plot(curve["complexity"], curve["reward"], style, color=colour, label="Frontier")
+        # From the top of the frontier to the greatest possible complexity, reward can't rise.
         ceiling = [top["complexity"], np.log2(len(q))]
-        if np.ptp(ceiling) > 0.01:
-            ax.plot(ceiling, [top["reward"]] * 2, "--", color=COLOURS["frontier"], label="Ceiling")
+        if np.ptp(ceiling) > _SHORTEST_CEILING:
+            ax.plot(ceiling, [top["reward"]] * 2, "--", color=colour, label="Ceiling")
         points = measures.loc[condition]
         sns.scatterplot(
             points,
@@ -82,8 +84,10 @@ def draw_measures(sources: Mapping[str, pd.DataFrame]) -> Figure:
     rows = pd.concat(sources, names=["source"]).reset_index()
     fig, axes = plt.subplots(2, 2, figsize=(8, 4.6))
     for ax, (column, label) in zip(axes.flat, MEASURES.items(), strict=True):
-        _bars(ax, rows.dropna(subset=column), "source", column, "condition", column == "rt")
+        measured = rows.dropna(subset=column)
+        _bars(ax, measured, x="source", y=column, hue="condition", legend=column == "rt")
         ax.set(xlabel="", ylabel=label)
+    # The predictions have no response times, which leaves room in that panel for the legend.
     axes[1, 1].set_xlim(axes[0, 0].get_xlim())
     sns.move_legend(axes[1, 1], "center", title="Condition")
     return fig
@@ -95,13 +99,13 @@ def draw_contrasts(
     """Draw contrasts of the choice proportions by condition, with one panel for each source."""
     fig, axes = plt.subplots(1, len(sources), figsize=(8, 2.9), sharey=True)
     for ax, (source, measures) in zip(axes, sources.items(), strict=True):
-        values = {
-            (condition, label.replace(": ", "\n")): measures.loc[condition].eval(expression)
-            for condition in CONDITIONS
-            for label, expression in contrasts[condition].items()
-        }
+        values = {}
+        for condition in CONDITIONS:
+            for label, expression in contrasts[condition].items():
+                tick_label = label.replace(": ", "\n")
+                values[condition, tick_label] = measures.loc[condition].eval(expression)
         rows = pd.concat(values, names=["condition", "contrast"]).rename("value").reset_index()
-        _bars(ax, rows, "contrast", "value", "condition", legend=ax is axes[0])
+        _bars(ax, rows, x="contrast", y="value", hue="condition", legend=ax is axes[0])
         ax.axhline(0, color=COLOURS["guide"], linewidth=0.8)
         ax.set(title=source, xlabel="State and action", ylabel=ylabel)
     sns.move_legend(axes[0], "upper left", title=None, ncols=2)
@@ -115,7 +119,7 @@ def draw_choices(measures: pd.DataFrame) -> Figure:
     for ax, condition in zip(axes, CONDITIONS, strict=True):
         rows = measures.loc[condition].filter(like="_A").melt()
         rows[["State", "Action"]] = rows["variable"].str.split("_", expand=True)
-        _bars(ax, rows, "State", "value", "Action", ax is axes[1], colours)
+        _bars(ax, rows, x="State", y="value", hue="Action", legend=ax is axes[1], palette=colours)
         ax.set(title=condition, ylabel="Proportion of choices")
     sns.move_legend(axes[1], "center left", bbox_to_anchor=(1, 0.5))
     return fig
@@ -125,7 +129,7 @@ def tabulate(tests: Mapping[Any, TTest]) -> pd.DataFrame:
     """Lay out t tests by name, each with its mean difference and the interval of its d."""
     rows = [(t.mean, str(t), f"{t.low:z.2f} to {t.high:z.2f}") for t in tests.values()]
     names = pd.Index([MEASURES.get(name, name) for name in tests])
-    return pd.DataFrame(rows, names, ["Difference", "Test", "95% interval of d"])
+    return pd.DataFrame(rows, index=names, columns=["Difference", "Test", "95% interval of d"])
 
 
 def _bars(

@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 from pcutils.book.verdicts import RESULT
 from pcutils.plotting.style import COLOURS
 
+#: The colour and the marker of each variant in a forest plot.
 _VARIANTS = [("frontier", "o"), ("first", "s"), ("second", "^"), ("third", "D"), ("people", "v")]
 
 
@@ -31,14 +32,20 @@ def forest(effects: Mapping[str, Mapping[str, Any]], xlabel: str, ax: Axes | Non
         Where to draw. By default, on a new figure with a legend above it.
     """
     names = list(dict.fromkeys(name for results in effects.values() for name in results))
+    n_variants = len(effects)
     own_figure = ax is None
     if ax is None:
-        _, ax = plt.subplots(figsize=(8, 1.1 + (0.15 + 0.11 * len(effects)) * len(names)))
-    offsets = 0.7 * (np.arange(len(effects)) - (len(effects) - 1) / 2) / len(effects)
-    styles = zip(effects.items(), offsets, _VARIANTS[: len(effects)], strict=True)
+        row_height = 0.15 + 0.11 * n_variants  # inches
+        _, ax = plt.subplots(figsize=(8, 1.1 + row_height * len(names)))
+
+    # Each effect has a row, and the variants are spread over the middle 70% of it.
+    from_middle = np.arange(n_variants) - (n_variants - 1) / 2
+    offsets = 0.7 * from_middle / n_variants
+    styles = zip(effects.items(), offsets, _VARIANTS[:n_variants], strict=True)
     for (variant, results), offset, (colour, marker) in styles:
         rows = np.array([names.index(name) for name in results]) + offset
-        estimate, low, high = np.array([(r.estimate, r.low, r.high) for r in results.values()]).T
+        intervals = [(result.estimate, result.low, result.high) for result in results.values()]
+        estimate, low, high = np.transpose(intervals)
         ax.hlines(rows, low, high, color=COLOURS[colour])
         ax.plot(estimate, rows, marker, color=COLOURS[colour], label=variant, markersize=4.5)
     ax.axvline(0, color=COLOURS["guide"], zorder=0)
@@ -47,7 +54,7 @@ def forest(effects: Mapping[str, Mapping[str, Any]], xlabel: str, ax: Axes | Non
     fig = ax.get_figure(root=True)
     assert fig is not None
     if own_figure:
-        fig.legend(loc="outside upper center", ncols=min(len(effects), 4), columnspacing=1)
+        fig.legend(loc="outside upper center", ncols=min(n_variants, 4), columnspacing=1)
     return fig
 
 
@@ -58,36 +65,55 @@ def specification_curve(rows: pd.DataFrame, effects: Sequence[str] | None = None
     means an interval that includes zero. By default all the effects are drawn.
     """
     names = list(effects or rows["effect"].unique())
-    order = rows[rows["effect"] == names[0]].sort_values("estimate", kind="stable")
-    made = order.drop(columns=list(RESULT)).astype(str)
-    levels = [(choice, str(value)) for choice in made for value in rows[choice].unique()]
-    heights = [0.85] * len(names) + [0.17 * len(levels) + 0.1]
+    first_effect = rows[rows["effect"] == names[0]].sort_values("estimate", kind="stable")
+    analyses = first_effect["analysis"]  # from left to right
+    choices = first_effect.drop(columns=list(RESULT)).astype(str)
+    options = [(choice, str(value)) for choice in choices for value in rows[choice].unique()]
+
+    # In inches: a panel for each effect, and then one with a line for each option.
+    heights = [0.85] * len(names) + [0.17 * len(options) + 0.1]
     size = (8, sum(heights) + 0.25 * len(heights) + 0.2)
     fig, axes = plt.subplots(len(heights), sharex=True, figsize=size, height_ratios=heights)
-    x = np.arange(len(order))
-    for ax, name in zip(axes, names, strict=False):
-        own = rows[rows["effect"] == name].set_index("analysis").loc[order["analysis"]]
-        faces = np.where(own["low"] * own["high"] > 0, COLOURS["first"], "white")
-        ax.vlines(x, own["low"], own["high"], color=COLOURS["first"], linewidth=1)
-        ax.scatter(x, own["estimate"], 16, faces, edgecolors=COLOURS["first"], zorder=3)
-        ax.axhline(0, color=COLOURS["guide"], zorder=1)
-        ax.set_title(name, loc="left", pad=2)
-    for y, (choice, value) in enumerate(levels):
-        colour = COLOURS["people" if made.columns.get_loc(choice) % 2 else "third"]
-        used = x[made[choice] == value]
-        axes[-1].plot(used, np.full(len(used), y), "s", color=colour, markersize=4)
-    labels = [f"{choice.replace('_', ' ')}: {value}" for choice, value in levels]
-    axes[-1].set_yticks(range(len(levels)), labels)
-    axes[-1].set(ylim=(len(levels) - 0.4, -0.6), xticks=[], xlabel="Analyses (primary shaded)")
-    primary = order["analysis"].to_numpy().argmin()
+    for ax, name in zip(axes[:-1], names, strict=True):
+        own = rows[rows["effect"] == name].set_index("analysis")
+        _draw_intervals(ax, own.loc[analyses], name)
+    _draw_options(axes[-1], choices, options)
+
+    primary = analyses.to_numpy().argmin()
     for ax in axes:
         ax.axvspan(primary - 0.45, primary + 0.45, color=COLOURS["second"], alpha=0.25, lw=0)
     return fig
 
 
+def _draw_intervals(ax: Axes, effect: pd.DataFrame, title: str) -> None:
+    """Draw one effect's estimate and interval in each analysis, which is a row of `effect`."""
+    x = np.arange(len(effect))
+    excludes_zero = effect["low"] * effect["high"] > 0
+    faces = np.where(excludes_zero, COLOURS["first"], "white")
+    ax.vlines(x, effect["low"], effect["high"], color=COLOURS["first"], linewidth=1)
+    ax.scatter(x, effect["estimate"], s=16, c=faces, edgecolors=COLOURS["first"], zorder=3)
+    ax.axhline(0, color=COLOURS["guide"], zorder=1)
+    ax.set_title(title, loc="left", pad=2)
+
+
+def _draw_options(ax: Axes, choices: pd.DataFrame, options: list[tuple[str, str]]) -> None:
+    """Mark the options that each analysis took. An option is a column of `choices` and a value."""
+    for y, (choice, value) in enumerate(options):
+        is_odd = choices.columns.get_loc(choice) % 2  # Neighbouring choices differ in colour.
+        colour = COLOURS["people" if is_odd else "third"]
+        x = np.flatnonzero(choices[choice] == value)
+        ax.plot(x, np.full(len(x), y), "s", color=colour, markersize=4)
+    labels = [f"{choice.replace('_', ' ')}: {value}" for choice, value in options]
+    ax.set_yticks(range(len(options)), labels)
+    ax.set(ylim=(len(options) - 0.4, -0.6), xticks=[], xlabel="Analyses (primary shaded)")
+
+
 def state_action_grid(ax: Axes, values: ArrayLike, title: str, colour: str) -> None:
     """Draw a reward table or a policy, whose values lie from 0 to 1, as a labelled grid."""
     grid = np.asarray(values, dtype=float)
+    n_states, n_actions = grid.shape
+    states = [f"S{state + 1}" for state in range(n_states)]
+    actions = [f"A{action + 1}" for action in range(n_actions)]
     sns.heatmap(
         grid.round(2),
         annot=True,
@@ -97,8 +123,8 @@ def state_action_grid(ax: Axes, values: ArrayLike, title: str, colour: str) -> N
         vmax=1,
         cbar=False,
         linewidths=1,
-        xticklabels=[f"A{action + 1}" for action in range(grid.shape[1])],
-        yticklabels=[f"S{state + 1}" for state in range(grid.shape[0])],
+        xticklabels=actions,
+        yticklabels=states,
         ax=ax,
     )
     ax.set(title=title, xlabel="Action", ylabel="State")

@@ -17,6 +17,16 @@ from pcutils.trials.names import in_words
 PAPERS = {"lai2024": "Lai 2024", "liu2025": "Liu 2025"}
 VERDICTS = ("matches", "last digit", "differs", "not checkable")
 
+#: What a count of each verdict is followed by: if it is one, and if it is more.
+_PHRASES = {
+    "matches": ("matches", "match"),
+    "last digit": ("is off by one in the last digit", "are off by one in the last digit"),
+    "differs": ("differs", "differ"),
+    "not checkable": ("can't be checked", "can't be checked"),
+}
+#: Lets a value that lies exactly halfway round either way, whatever its error as a float.
+_HALFWAY_SLACK = 1e-9
+
 
 def verdict(published: str, reproduced: float, tolerance: float | None = None) -> str:
     """Judge our value against a printed one.
@@ -43,22 +53,32 @@ def verdict(published: str, reproduced: float, tolerance: float | None = None) -
     error = abs(reproduced - float(published))
     if tolerance is not None:
         return "matches" if error <= tolerance else "differs"
-    places = error / 10.0 ** int(Decimal(published).as_tuple().exponent)
-    if places <= 0.5 + 1e-9:
+    error_in_last_digit = error / 10.0 ** _last_place(published)
+    if error_in_last_digit <= 0.5 + _HALFWAY_SLACK:
         return "matches"
-    return "last digit" if places < 1.5 and "." in published else "differs"
+    if error_in_last_digit < 1.5 and "." in published:
+        return "last digit"
+    return "differs"
 
 
 def reason(published: str, reproduced: float) -> str:
     """Say whether a slip in rounding turns our value into a printed one that it doesn't match."""
     if verdict(published, reproduced) == "last digit":
-        printed, ours = Decimal(published), Decimal(str(float(reproduced)))
+        printed = Decimal(published)
+        ours = Decimal(str(float(reproduced)))
+        # `x.quantize(y)` rounds x to as many places as y has.
         if ours.quantize(printed, ROUND_DOWN) == printed:
             return "Ours gives the printed value if it is cut short rather than rounded."
-        longer = ours.quantize(Decimal(1).scaleb(int(printed.as_tuple().exponent) - 1))
+        one_more_place = Decimal(1).scaleb(_last_place(published) - 1)
+        longer = ours.quantize(one_more_place)
         if longer.quantize(printed, ROUND_HALF_UP) == printed:
             return f"Ours gives the printed value if it is rounded twice, first to {longer}."
     return "Cause not found."
+
+
+def _last_place(published: str) -> int:
+    """Give the power of ten of a printed number's last digit: -3 for ``"0.250"``."""
+    return int(Decimal(published).as_tuple().exponent)
 
 
 def anchor(chapter: str, quantity: str) -> str:
@@ -68,14 +88,12 @@ def anchor(chapter: str, quantity: str) -> str:
 
 def tally(verdicts: pd.Series) -> str:
     """Count a column of verdicts, in words."""
-    phrases = ("match", "are off by one in the last digit", "differ", "can't be checked")
-    singular = ("matches", "is off by one in the last digit", "differs", "can't be checked")
     counts = verdicts.value_counts()
-    parts = [
-        f"{counts[name]} {one if counts[name] == 1 else many}"
-        for name, many, one in zip(VERDICTS, phrases, singular, strict=True)
-        if name in counts
-    ]
+    parts = []
+    for name, (singular, plural) in _PHRASES.items():
+        if name in counts:
+            phrase = singular if counts[name] == 1 else plural
+            parts.append(f"{counts[name]} {phrase}")
     return in_words(parts)
 
 
@@ -129,11 +147,15 @@ class Scorecard:
 
     def record_test(self, label: str, result: Any, note: str = "") -> None:
         """Record each printed ``"label: name"`` from the attribute `name` of a test's result."""
-        quantities = [name for name in self._printed if name.rpartition(": ")[0] == label]
-        if not quantities:
+        attributes = {}
+        for quantity in self._printed:
+            its_label, _, attribute = quantity.rpartition(": ")
+            if its_label == label:
+                attributes[quantity] = attribute
+        if not attributes:
             raise KeyError(f"No quantity in data/published begins with {label + ': '!r}.")
-        for quantity in quantities:
-            self.record(quantity, getattr(result, quantity.rpartition(": ")[2]), note)
+        for quantity, attribute in attributes.items():
+            self.record(quantity, getattr(result, attribute), note)
 
     def conclude(
         self,
@@ -159,7 +181,8 @@ class Scorecard:
         label
             What that first effect measures, with its unit, if its name is not clear alone.
         """
-        sides, effect = support(rows, expect), next(iter(expect))
+        sides = support(rows, expect)
+        effect = next(iter(expect))
         primary = rows[rows["effect"] == effect].iloc[0]
         self._findings[claim] = {
             "paper": paper,
@@ -177,26 +200,13 @@ class Scorecard:
         """Show the conclusions and the count of verdicts, and list the results that differ."""
         rows = [self._row(quantity) for quantity in self._printed]
         findings = list(self._findings.values())
-        parts = [
-            f"**“{f['claim']}”** [*{STATUSES[f['status']]}*](../book/verdicts.md) {f['evidence']}"
-            + f" ({f['supporting']} of {f['analyses']} analyses support it.)"
-            * (f["analyses"] != "1")
-            for f in findings
-        ]
+        parts = [_describe_finding(finding) for finding in findings]
         if rows:
-            frame = pd.DataFrame(rows)
-            parts.append(
-                f"Of the printed results that this chapter covers, {tally(frame['verdict'])}. "
-                "The [scorecard](scorecard.ipynb) lists them all."
-            )
-            columns = ["quantity", "published", "reproduced", "note"]
-            apart = frame.loc[frame["verdict"] == "differs", columns]
-            if len(apart):
-                apart["reproduced"] = [f"{float(value):.6g}" for value in apart["reproduced"]]
-                parts.append(markdown_table(apart.rename(columns=str.capitalize)))
+            parts += _describe_rows(pd.DataFrame(rows))
         display(Markdown("\n\n".join(parts)), metadata={"scorecard": rows, "findings": findings})
 
     def _row(self, quantity: str) -> dict[str, Any]:
+        """Give a quantity's row of the scorecard: what is printed, and then what we found."""
         printed = self._printed[quantity]
         if printed["unchecked"]:
             ours = {"reproduced": "", "verdict": "not checkable", "note": printed["unchecked"]}
@@ -206,6 +216,29 @@ class Scorecard:
         else:
             raise ValueError(f"The printed result {quantity!r} has no recorded value.")
         return {key: printed[key] for key in ("paper", "where", "quantity", "published")} | ours
+
+
+def _describe_finding(finding: dict[str, Any]) -> str:
+    """Give a paragraph of Markdown with a claim, its verdict and its evidence."""
+    status = STATUSES[finding["status"]]
+    text = f"**“{finding['claim']}”** [*{status}*](../book/verdicts.md) {finding['evidence']}"
+    if finding["analyses"] != "1":
+        text += f" ({finding['supporting']} of {finding['analyses']} analyses support it.)"
+    return text
+
+
+def _describe_rows(rows: pd.DataFrame) -> list[str]:
+    """Give paragraphs of Markdown: the count of verdicts, and a table of any that differ."""
+    count = (
+        f"Of the printed results that this chapter covers, {tally(rows['verdict'])}. "
+        "The [scorecard](scorecard.ipynb) lists them all."
+    )
+    columns = ["quantity", "published", "reproduced", "note"]
+    differing = rows.loc[rows["verdict"] == "differs", columns]
+    if differing.empty:
+        return [count]
+    differing["reproduced"] = [f"{float(value):.6g}" for value in differing["reproduced"]]
+    return [count, markdown_table(differing.rename(columns=str.capitalize))]
 
 
 def _current_cell() -> int | None:

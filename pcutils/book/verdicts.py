@@ -19,6 +19,8 @@ STATUSES = {
 }
 #: The columns of `multiverse` that are not choices.
 RESULT = ("analysis", "effect", "estimate", "low", "high")
+#: The range that each sign stands for.
+_RANGES = {1: (0, math.inf), -1: (-math.inf, 0)}
 
 
 def multiverse(analyse: Callable[..., Mapping[str, Any]], **choices: Sequence[Any]) -> pd.DataFrame:
@@ -43,11 +45,18 @@ def multiverse(analyse: Callable[..., Mapping[str, Any]], **choices: Sequence[An
     for number, values in enumerate(itertools.product(*choices.values())):
         chosen = dict(zip(choices, values, strict=True))
         for name, effect in analyse(**chosen).items():
-            if hasattr(effect, "estimate"):
-                effect = (effect.estimate, effect.low, effect.high)
-            numbers = effect if isinstance(effect, Sequence) else [effect] * 3
-            rows.append(dict(zip(RESULT, (number, name, *numbers), strict=True)) | chosen)
+            result = (number, name, *_estimate_and_interval(effect))
+            rows.append(dict(zip(RESULT, result, strict=True)) | chosen)
     return pd.DataFrame(rows)
+
+
+def _estimate_and_interval(effect: Any) -> Sequence[Any]:
+    """Give the estimate, low and high of an effect, in any form that `multiverse` takes."""
+    if hasattr(effect, "estimate"):
+        return effect.estimate, effect.low, effect.high
+    if isinstance(effect, Sequence):
+        return effect
+    return effect, effect, effect
 
 
 def support(rows: pd.DataFrame, expect: Expectations) -> pd.Series:
@@ -61,12 +70,11 @@ def support(rows: pd.DataFrame, expect: Expectations) -> pd.Series:
         own = rows[rows["effect"] == name].set_index("analysis")
         if not own.index.equals(pd.Index(rows["analysis"].unique())):
             raise ValueError(f"Every analysis must give the effect {name!r} once.")
-        signs = {1: (0, math.inf), -1: (-math.inf, 0)}
-        above, below = signs[expected] if isinstance(expected, int) else expected
-        inside = (own["low"] > above) & (own["high"] < below)
-        outside = (own["high"] <= above) | (own["low"] >= below)
-        sides.append(inside.astype(int) - outside)
-    return pd.concat(sides, axis=1).min(axis=1)
+        lower, upper = _RANGES[expected] if isinstance(expected, int) else expected
+        inside = (own["low"] > lower) & (own["high"] < upper)
+        outside = (own["high"] <= lower) | (own["low"] >= upper)
+        sides.append(inside.astype(int) - outside.astype(int))
+    return pd.concat(sides, axis=1).min(axis=1)  # A claim is as strong as its weakest effect.
 
 
 def judge(rows: pd.DataFrame, expect: Expectations) -> str:
