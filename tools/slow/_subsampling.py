@@ -11,6 +11,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from pandas.testing import assert_frame_equal
 from scipy.special import softmax
 
 from pcutils.data import results
@@ -19,23 +20,32 @@ from pcutils.theory.consideration import best_sets
 from pcutils.theory.optimal import reward_at, trace
 from pcutils.theory.subsampling import METHODS, PROPOSALS, average, reward_within, subsample
 
+#: The authors' values of β.
 BETAS = np.linspace(0.1, 15, 100)
 
+#: The SDs of the errors in rewards in their S9 Fig, and its values of β.
 NOISE_LEVELS = (0.2, 0.5, 1.5, 3.0)
 NOISE_BETAS = np.linspace(0.1, 15, 50)
 
-MAX_SETS = 250_000  # enough to try every set of five from 32 actions
+#: Enough to try every set of five from 32 actions.
+MAX_SETS = 250_000
 
+#: The kinds of new task that `family_table` draws.
 FAMILIES = ("skewed", "uniform", "graded")
 TASKS_PER_FAMILY = 100
 FAMILY_BETAS = np.append(0.1, np.geomspace(1, 60, 19))
+#: The sample sizes that are tried on the new tasks, by method.
 FAMILY_SIZES = {
     "ba_distinct": (1, 3, 5, 10),
     "ba": (5,),
     "snis_iterated": (5,),
     "snis_direct": (5,),
 }
+#: The complexities (bits) at which the proposals are compared on the new tasks.
 CAPACITIES = (0.0, 0.5, 1.0, 2.0)
+
+#: The tables are stored to five decimals, so a recomputed value may differ by this much.
+STORED_PRECISION = 1e-5
 
 
 def sizes(task: str, method: str) -> tuple[int, ...]:
@@ -47,13 +57,16 @@ def sizes(task: str, method: str) -> tuple[int, ...]:
 
 def grid() -> list[tuple[str, str, str, int]]:
     """List every task, proposal, method and size."""
-    cases = product(TASKS, PROPOSALS, METHODS)
-    return [(task, p, method, n) for task, p, method in cases for n in sizes(task, method)]
+    cases = []
+    for task, proposal, method in product(TASKS, PROPOSALS, METHODS):
+        cases += [(task, proposal, method, size) for size in sizes(task, method)]
+    return cases
 
 
 def curve(task: str, proposal: str, method: str, size: int) -> pd.DataFrame:
     """Simulate one curve of their Fig 3 and S1 to S5 Figs, as `subsample` does, with its loss."""
-    q, seed = TASKS[task](), _seed(task, proposal, size)
+    q = TASKS[task]()
+    seed = _seed(task, proposal, size)  # The methods share their draws.
     agents = subsample(q, size, BETAS, proposal=proposal, method=method, runs=RUNS, seed=seed)
     return _label(_with_loss(q, agents), task=task, proposal=proposal, method=method, size=size)
 
@@ -73,20 +86,25 @@ def noisy_frontier(
     Each agent has a Gaussian error of SD `noise`, in units of reward, in each entry of `q`. States
     are equally likely. The columns are those of `subsample`, without ``missed``.
     """
-    p = np.full(len(q), 1 / len(q))
+    p_state = np.full(len(q), 1 / len(q))
     beliefs = np.random.default_rng(seed).normal(q, noise, (runs, *q.shape))
     points = np.empty((runs, len(betas), 2))
     for run, believed in enumerate(beliefs):
-        solved, marginals = trace(believed, p, betas)
-        with np.errstate(divide="ignore"):
-            policies = softmax(betas[:, None, None] * believed + np.log(marginals)[:, None], axis=2)
-        points[run] = np.column_stack([solved[:, 0], (policies * q).sum(axis=2) @ p])
+        solved, marginals = trace(believed, p_state, betas)
+        complexity = solved[:, 0]
+        with np.errstate(divide="ignore"):  # An action that is never used has a marginal of zero.
+            log_marginals = np.log(marginals)
+        logits = betas[:, None, None] * believed + log_marginals[:, None]
+        policies = softmax(logits, axis=2)  # betas x states x actions
+        true_reward = (policies * q).sum(axis=2) @ p_state
+        points[run] = np.column_stack([complexity, true_reward])
     return average(betas, points)
 
 
 def noisy_curve(noise: float, safety: bool, size: int) -> pd.DataFrame:
     """Simulate one curve of their S9 Fig: a set of the experiment's actions, with noisy rewards."""
-    q = experiment_table()[:, :size] if safety else experiment_table()[:, -size:]
+    table = experiment_table()  # Its first action is the safety action.
+    q = table[:, :size] if safety else table[:, -size:]
     agents = noisy_frontier(q, noise, NOISE_BETAS, RUNS, _seed(noise, safety, size))
     return _label(agents, noise=noise, safety=safety, size=size)
 
@@ -107,7 +125,8 @@ def family_table(family: str, number: int) -> NDArray[np.float64]:
 
 def advantage(family: str, number: int) -> pd.DataFrame:
     """Give the flat and the value proposals' rewards on one new task, at each capacity in bits."""
-    q, pieces = family_table(family, number), []
+    q = family_table(family, number)
+    pieces = []
     for method, its_sizes in FAMILY_SIZES.items():
         for size in its_sizes:
             rewards = pd.DataFrame({"capacity": CAPACITIES})
@@ -135,15 +154,17 @@ def check_stored(stored: pd.DataFrame, piece: Callable[..., pd.DataFrame], by: l
     `piece` is the function of this module that made the table. The sample has one piece for each
     combination of the columns `by`, so that a change to a single task or method can't slip past.
     """
-    labels = list(inspect.signature(piece).parameters)
+    labels = list(inspect.signature(piece).parameters)  # Its arguments are columns of the table.
     pieces = stored.groupby(labels)
-    for case in stored.groupby(by).sample(random_state=0)[labels].itertuples(index=False):
-        old, new = pieces.get_group(tuple(case)).reset_index(drop=True), piece(*case)
+    sample = stored.groupby(by).sample(random_state=0)
+    for case in sample[labels].itertuples(index=False, name=None):
+        old = pieces.get_group(case).reset_index(drop=True)
+        new = piece(*case)
         try:
-            pd.testing.assert_frame_equal(old, new, check_dtype=False, rtol=0, atol=1e-5)
+            assert_frame_equal(old, new, check_dtype=False, rtol=0, atol=STORED_PRECISION)
         except AssertionError as error:
             raise SystemExit(
-                f"The stored {piece.__name__}{tuple(case)} is stale. Run `make reproduce`."
+                f"The stored {piece.__name__}{case} is stale. Run `make reproduce`."
             ) from error
 
 
@@ -153,8 +174,10 @@ def _with_loss(q: NDArray[np.float64], points: pd.DataFrame) -> pd.DataFrame:
 
 
 def _seed(*labels: object) -> int:
+    """Give a seed that depends only on a piece's labels, so that it can be recomputed alone."""
     return zlib.crc32(" ".join(map(str, labels)).encode())
 
 
 def _label(rows: pd.DataFrame, **labels: object) -> pd.DataFrame:
+    """Put a column for each label before the other columns."""
     return rows.assign(**labels)[[*labels, *rows.columns]]

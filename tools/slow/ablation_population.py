@@ -2,12 +2,12 @@
 
 import pandas as pd
 
-from pcutils import compare_populations, fit_population, load_tasks
+from pcutils import fit_population
 from pcutils.models import Model
-from pcutils.papers.lai2024_models import with_blocks
 
 from .. import checkpoint
 from ..files import save
+from ._fits import distinct_people, left_out_scores
 from .ablation import models
 
 SCORED = ("information", "delta", "rl_habit", "no_cost", "no_marginal", "entropy", "wm_habit")
@@ -15,21 +15,20 @@ SCORED = ("information", "delta", "rl_habit", "no_cost", "no_marginal", "entropy
 
 def main() -> None:
     """Write ``ablation_population.csv`` (left-out scores) and ``ablation_draws.csv``."""
-    trials = with_blocks(load_tasks().query("not duplicate"))
+    trials = distinct_people()
     named = {model.name: model for model in models("lai2024")}
+
     pair = [(trials, named[name]) for name in ("information", "entropy")]
-    save("ablation_draws.csv", pd.concat(checkpoint.run("ablation-draws", _draw, pair)), "%.6g")
+    draws = checkpoint.run("ablation-draws", _draw, pair)
+    save("ablation_draws.csv", pd.concat(draws), "%.6g")
+
     rivals = [(trials, named[name]) for name in SCORED]
-    scores = pd.concat(checkpoint.run("ablation-left-out", _score, rivals))
-    save("ablation_population.csv", scores, "%.3f")
+    scores = checkpoint.run("ablation-left-out", left_out_scores, rivals)
+    save("ablation_population.csv", pd.concat(scores), "%.3f")
 
 
 def _draw(trials: pd.DataFrame, model: Model) -> pd.DataFrame:
     """Give one posterior draw of everyone's parameters. An unconverged fit raises."""
     fit = fit_population(trials, model, seed=0, n_jobs=1, progress=False)
-    return fit.sample(1, seed=0)[0][["participant", "model", *fit.spread["parameter"]]]
-
-
-def _score(trials: pd.DataFrame, model: Model) -> pd.DataFrame:
-    found = compare_populations(trials, model, folds=2, n_jobs=1, progress=False)
-    return found.participants
+    [draw] = fit.sample(1, seed=0)
+    return draw[["participant", "model", *fit.spread["parameter"]]]

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from pcutils import fit, load_tasks, recover, simulate
+from pcutils import fit, recover, simulate
 from pcutils.data import results
-from pcutils.papers.lai2024_models import with_blocks
 
 from .. import checkpoint
 from ..files import save
+from ._fits import distinct_people
 from .ablation import models
 from .ablation_search import PAIR, fitted, lay_out
 
@@ -22,40 +22,42 @@ LAI = {model.name: model for model in models("lai2024")}
 def contest(design: pd.DataFrame, parameters: pd.DataFrame, seed: int) -> pd.DataFrame:
     """Simulate each person once from each model in `parameters`, and give each refit's BIC."""
     true = parameters["model"].iloc[0]
+    pair = [LAI[name] for name in PAIR]
     if true in PAIR:
-        fits = recover(
-            design, [LAI[n] for n in PAIR], parameters, seed=seed, n_jobs=1, progress=False
-        ).fits
+        fits = recover(design, pair, parameters, seed=seed, n_jobs=1, progress=False).fits
     else:
         trials = simulate(LAI[true], design, parameters, seed=seed)
-        fits = fit(trials, [LAI[n] for n in [*PAIR, true]], n_jobs=1, progress=False)
+        fits = fit(trials, [*pair, LAI[true]], n_jobs=1, progress=False)
         fits["simulated"] = true
-    bic = fits.assign(bic=fits["bic"].where(fits["converged"]))
-    return bic.pivot(index=["simulated", "participant"], columns="model", values="bic")
+    fits = fits.assign(bic=fits["bic"].where(fits["converged"]))
+    return fits.pivot(index=["simulated", "participant"], columns="model", values="bic")
 
 
 def run(name: str, design: pd.DataFrame) -> pd.DataFrame:
     """Hold every contest on one design. No seed here is one that the search used."""
     sources = [("individual", fitted(PAIR)), ("population", results.load("ablation_draws.csv"))]
     sources += [("individual", fitted([model])) for model in OTHERS]
-    pieces = [
-        (design, parameters, zlib.crc32(f"{name} {number}".encode()))
-        for number, (_, parameters) in enumerate(sources)
-    ]
+    pieces = []
+    keys = []
+    for number, (source, parameters) in enumerate(sources):
+        seed = zlib.crc32(f"{name} {number}".encode())
+        pieces.append((design, parameters, seed))
+        keys.append((name, source))
     tables = checkpoint.run(f"ablation-simulations-{name}", contest, pieces)
-    keys = [(name, source) for source, _ in sources]
     return pd.concat(tables, keys=keys, names=["design", "parameters"]).reset_index()
 
 
 def designs() -> Iterator[tuple[str, pd.DataFrame]]:
     """Give the schedules of the published tasks and of the winner."""
-    answered = with_blocks(load_tasks().query("not duplicate and not missed"))
+    answered = distinct_people().query("not missed")
     yield "published", answered[["participant", "block", "trial", "state", "q1", "q2", "q3"]]
     search = results.load("ablation_search.csv")
-    winner = search[search["round"] == search["round"].max()].iloc[0]
+    last_round = search[search["round"] == search["round"].max()]
+    winner = last_round.iloc[0]  # Each round is stored with its best task first.
     yield "winner", lay_out(winner, list(answered["participant"].unique()), seed=0)
 
 
 def main() -> None:
     """Write ``ablation_simulations.csv``."""
-    save("ablation_simulations.csv", pd.concat(run(*each) for each in designs()), "%.2f")
+    tables = [run(name, design) for name, design in designs()]
+    save("ablation_simulations.csv", pd.concat(tables), "%.2f")

@@ -14,7 +14,9 @@ def main() -> None:
     trials = load_tasks()
     variants = {
         "published": fit_as_published("published", trials, PUBLISHED.values()),
-        "default": fit("default", with_blocks(trials), DEFAULT.values(), "rt"),
+        "default": fit("default", with_blocks(trials), DEFAULT.values(), rt="rt"),
     }
     fits = pd.concat(variants, names=["variant"]).reset_index("variant")
-    save("fits.csv", fits[["participant", "model", *fits.columns.drop(["participant", "model"])]])
+    first = ["participant", "model"]
+    rest = fits.columns.drop(first)
+    save("fits.csv", fits[[*first, *rest]])

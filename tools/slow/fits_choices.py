@@ -1,13 +1,12 @@
 """Fit the choices alone of each distinct participant in Lai & Gershman (2024)."""
 
-from pcutils import load_tasks
-from pcutils.papers.lai2024_models import CHOICES, with_blocks
+from pcutils.papers.lai2024_models import CHOICES
 
 from ..files import save
-from ._fits import fit
+from ._fits import distinct_people, fit
 
 
 def main() -> None:
     """Write ``fits_choices.csv``."""
-    trials = with_blocks(load_tasks().query("not duplicate"))
-    save("fits_choices.csv", fit("choices", trials, CHOICES.values(), None))
+    fits = fit("choices", distinct_people(), CHOICES.values(), rt=None)
+    save("fits_choices.csv", fits)

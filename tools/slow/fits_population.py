@@ -2,22 +2,19 @@
 
 import pandas as pd
 
-from pcutils import compare_populations, load_tasks
-from pcutils.papers.lai2024_models import CHOICES, with_blocks
+from pcutils.papers.lai2024_models import CHOICES
 
 from .. import checkpoint
 from ..files import save
+from ._fits import distinct_people, left_out_scores
 
 MODELS = ("fixed_1beta", "rl_1beta", "rlwm", "rl_habit", "rl_sticky")
 
 
 def main() -> None:
     """Write ``fits_population.csv``. A fit that has not converged has no scores."""
-    trials = with_blocks(load_tasks().query("not duplicate"))
-    scores = pd.concat(checkpoint.run("population", _score, [(trials, name) for name in MODELS]))
-    save("fits_population.csv", scores.assign(converged=scores["held_out"].notna()), "%.3f")
-
-
-def _score(trials: pd.DataFrame, name: str) -> pd.DataFrame:
-    found = compare_populations(trials, CHOICES[name], folds=2, seed=0, n_jobs=1, progress=False)
-    return found.participants
+    trials = distinct_people()
+    cases = [(trials, CHOICES[name]) for name in MODELS]
+    scores = pd.concat(checkpoint.run("population", left_out_scores, cases))
+    scores["converged"] = scores["held_out"].notna()
+    save("fits_population.csv", scores, "%.3f")

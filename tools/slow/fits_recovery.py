@@ -5,13 +5,16 @@ import pandas as pd
 from pcutils import load_tasks, simulate
 from pcutils.data import results
 from pcutils.data.lai2024_fits import load_stored_fits
+from pcutils.models import Model
 from pcutils.papers import lai2024_models as paper
 from pcutils.papers.lai2024_models.published import as_published, generative
 
 from ..files import save
-from ._fits import fit, fit_as_published
+from ._fits import fit, fit_as_published, parameter_names
 
+#: The model whose parameters are recovered, as in the paper.
 WINNER = "capacity_value"
+#: How many people each model simulates, for the recovery of models.
 PER_MODEL = 30
 
 
@@ -19,34 +22,55 @@ def main() -> None:
     """Write ``recovery_parameters.csv`` and ``recovery_models.csv``."""
     trials = load_tasks()
     schedule = paper.with_blocks(trials)
-    stored, default = load_stored_fits(), results.load("fits.csv").query("variant == 'default'")
+    authors_fits = load_stored_fits()
+    default_fits = results.load("fits.csv").query("variant == 'default'")
+    choice_fits = results.load("fits_choices.csv")
 
-    simulated = simulate(generative(WINNER), as_published(trials, True), stored, rt=True)
-    published = fit_as_published("recovery", simulated, paper.PUBLISHED.values())
-    simulated = simulate(paper.DEFAULT[WINNER], schedule, default, rt=True)
-    refitted = fit("recovery-default", simulated, [paper.DEFAULT[WINNER]], "rt")
-    pairs = [_pairs("published", stored, published), _pairs("default", default, refitted)]
+    # Recover the winner's parameters, as published and then by default.
+    published_schedule = as_published(trials, compression=True)
+    simulated = simulate(generative(WINNER), published_schedule, authors_fits, rt=True)
+    published_refits = fit_as_published("recovery", simulated, paper.PUBLISHED.values())
+    simulated = simulate(paper.DEFAULT[WINNER], schedule, default_fits, rt=True)
+    default_refits = fit("recovery-default", simulated, [paper.DEFAULT[WINNER]], rt="rt")
+    pairs = [
+        _pairs("published", authors_fits, published_refits),
+        _pairs("default", default_fits, default_refits),
+    ]
 
-    scores = [published.assign(variant="published", generator=WINNER)]
+    # Recover the models. As published, only the winner generates the data.
     distinct = trials.query("not duplicate")["participant"].drop_duplicates()
-    few = schedule[schedule["participant"].isin(distinct.sample(PER_MODEL, random_state=0))]
-    for variant, models, fits, rt in [
-        ("default", paper.DEFAULT, default, "rt"),
-        ("choices", paper.CHOICES, results.load("fits_choices.csv"), None),
-    ]:
-        for seed, (name, model) in enumerate(models.items(), start=1):
-            simulated = simulate(model, few, fits, rt=rt is not None, seed=seed)
-            again = fit(f"confusion-{variant}-{name}", simulated, models.values(), rt)
-            scores.append(again.assign(variant=variant, generator=name))
+    sample = distinct.sample(PER_MODEL, random_state=0)
+    few = schedule[schedule["participant"].isin(sample)]
+    scores = [published_refits.assign(variant="published", generator=WINNER)]
+    scores += _confusion("default", paper.DEFAULT, few, default_fits, rt="rt")
+    scores += _confusion("choices", paper.CHOICES, few, choice_fits, rt=None)
 
     columns = ["variant", "generator", "participant", "model", "bic"]
     save("recovery_parameters.csv", pd.concat(pairs), "%.6g")
     save("recovery_models.csv", pd.concat(scores)[columns], "%.3f")
 
 
+def _confusion(
+    variant: str,
+    models: dict[str, Model],
+    schedule: pd.DataFrame,
+    fits: pd.DataFrame,
+    rt: str | None,
+) -> list[pd.DataFrame]:
+    """Simulate each model with the parameters in `fits`, and fit all the models to its trials."""
+    tables = []
+    for seed, (name, model) in enumerate(models.items(), start=1):
+        simulated = simulate(model, schedule, fits, rt=rt is not None, seed=seed)
+        refits = fit(f"confusion-{variant}-{name}", simulated, models.values(), rt)
+        tables.append(refits.assign(variant=variant, generator=name))
+    return tables
+
+
 def _pairs(variant: str, true: pd.DataFrame, recovered: pd.DataFrame) -> pd.DataFrame:
     """Set each generating value of the winning model beside its estimate."""
-    true, recovered = (f[f["model"] == WINNER].set_index("participant") for f in (true, recovered))
-    names = recovered.loc[:, "at_bound":].columns[1:].intersection(true.dropna(axis=1).columns)
+    true = true[true["model"] == WINNER].set_index("participant")
+    recovered = recovered[recovered["model"] == WINNER].set_index("participant")
+    filled = true.dropna(axis=1).columns  # The other models' parameters are empty.
+    names = parameter_names(recovered).intersection(filled)
     both = pd.DataFrame({"true": true[names].stack(), "recovered": recovered[names].stack()})
     return both.rename_axis(["participant", "parameter"]).reset_index().assign(variant=variant)

@@ -11,6 +11,7 @@ from pcutils.papers.lai2024 import biases
 from .. import checkpoint
 from ..files import save
 
+#: How many times each model plays each participant's trials.
 RUNS = 10
 
 
@@ -19,9 +20,9 @@ def main() -> None:
     fits = results.load("fits.csv").query("variant == 'default'")
     models = [model for model in paper.DEFAULT.values() for _ in range(RUNS)]
     columns = ["participant", "task", "condition", "block", "deadline", "state", "q1", "q2", "q3"]
-    schedule = paper.with_blocks(load_tasks())[columns].astype(
-        dict.fromkeys(columns[2:5], "category")
-    )
+    schedule = paper.with_blocks(load_tasks())[columns]
+    # Each piece is hashed and sent to a worker, which is quicker with categories than with text.
+    schedule = schedule.astype(dict.fromkeys(["condition", "block", "deadline"], "category"))
     cases = [(model, schedule, fits, seed) for seed, model in enumerate(models)]
     runs = pd.concat(checkpoint.run("biases", _biases, cases))
     means = runs.groupby(["model", "participant"], sort=False).mean()

@@ -18,8 +18,9 @@ RECOVERED = ("information", "entropy", "wm_habit")
 def schedule(trials: pd.DataFrame) -> pd.DataFrame:
     """Give the answered trials, with rewards of 0 or 1 and each key's chance of the 1."""
     trials = trials.query("not missed").reset_index(drop=True)
-    trials["reward"] += trials["condition"] == "loss"
+    trials["reward"] += trials["condition"] == "loss"  # Those blocks pay -1 or 0.
     right = trials["action"] == trials["correct_action"]
+    # How often a wrong key and the right one paid, with a row for each condition.
     paid = trials["reward"].groupby([trials["condition"], right]).mean().unstack()
     wrong_pays, right_pays = paid.loc[trials["condition"]].to_numpy().T
     for key in (1, 2, 3):
@@ -46,7 +47,8 @@ def main() -> None:
     save("seven_accuracy.csv.gz", played.reset_index(), "%.3f")
 
     models = [MODELS[f"{name}_lapse"] for name in RECOVERED]
-    own = [table.query("study == 'Expe3'") for table in (design, fits)]
-    refits = recover(own[0], models, own[1], correct="correct_action", n_jobs=-1).fits
+    design = design.query("study == 'Expe3'")
+    fits = fits.query("study == 'Expe3'")
+    refits = recover(design, models, fits, correct="correct_action", n_jobs=-1).fits
     refits = refits[["simulated", "participant", "model", "n_trials", "bic"]]
     save("seven_recovery.csv", refits.replace("_lapse$", "", regex=True), "%.2f")

@@ -12,7 +12,10 @@ def main() -> None:
     curves = checkpoint.run("subsampling", simulations.curve, simulations.grid())
     save("subsampling.csv.gz", pd.concat(curves), "%.5f")
 
-    sets = [(True, size) for size in range(1, 8)] + [(False, size) for size in range(1, 7)]
-    cases = [(noise, *each) for noise in simulations.NOISE_LEVELS for each in sets]
+    cases = []
+    for noise in simulations.NOISE_LEVELS:
+        # A set with the safety action can have all seven actions, and one without it six.
+        cases += [(noise, True, size) for size in range(1, 8)]
+        cases += [(noise, False, size) for size in range(1, 7)]
     curves = checkpoint.run("noisy rewards", simulations.noisy_curve, cases)
     save("subsampling_noise.csv.gz", pd.concat(curves), "%.5f")
