@@ -21,7 +21,10 @@ class _QuietHandler(SimpleHTTPRequestHandler):
 
 def find_chromium() -> str | None:
     """Give the path of Chromium or Chrome, if one is on PATH."""
-    return next(filter(None, map(shutil.which, NAMES)), None)
+    for name in NAMES:
+        if path := shutil.which(name):
+            return path
+    return None
 
 
 @contextmanager
@@ -29,7 +32,8 @@ def serve(folder: Path) -> Iterator[str]:
     """Serve a folder on the loopback interface, and give its address."""
     handler = partial(_QuietHandler, directory=str(folder))
     with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        run = partial(server.serve_forever, poll_interval=0.02)  # so that it stops promptly
+        threading.Thread(target=run, daemon=True).start()
         try:
             yield f"http://127.0.0.1:{server.server_port}"
         finally:

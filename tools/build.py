@@ -21,7 +21,10 @@ from .files import BUILD, NOTEBOOKS, RESULTS, ROOT, fingerprint, write
 from .site import STORED
 from .slow import _subsampling, ablation
 
+#: Holds a file for each chapter, with the hashes of all that its last run depended on.
 STAMPS = BUILD / "executed"
+#: At most so many chapters run at once, which limits the memory that their kernels take.
+MAX_KERNELS = 4
 
 
 def toolchain() -> str:
@@ -42,22 +45,25 @@ def toolchain() -> str:
 
 def inputs(name: str, data: list[Path]) -> str:
     """Hash the tables and data that a chapter's outputs depend on."""
-    path = NOTEBOOKS / f"{name}.ipynb"
-    gathered = [RESULTS / f"{kind}.csv" for kind in gather.COLUMNS]
-    files = [*(ROOT / "data" / "published").glob(f"{name}.csv")]
-    files += gathered if name == "scorecard" else set(RESULTS.glob("*.csv*")) - set(gathered)
-    files += data if notebook.needs_data(notebook.read(path)) else []
+    files = list(ROOT.glob(f"data/published/{name}.csv"))  # Not every chapter has one.
+    gathered = {RESULTS / f"{kind}.csv" for kind in gather.COLUMNS}
+    slow_results = set(RESULTS.glob("*.csv*")) - gathered
+    files += gathered if name == "scorecard" else slow_results
+    if notebook.needs_data(notebook.read(NOTEBOOKS / f"{name}.ipynb")):
+        files += data
     return fingerprint(files)
 
 
 def update(name: str, data: list[Path], code: str) -> str:
     """Execute a chapter unless it, its inputs and `code` (the toolchain's hash) are unchanged."""
-    path, stamp, used = NOTEBOOKS / f"{name}.ipynb", STAMPS / name, f"{code} {inputs(name, data)}"
+    path = NOTEBOOKS / f"{name}.ipynb"
+    stamp = STAMPS / name
+    used = f"{code} {inputs(name, data)}"
     if stamp.exists() and stamp.read_text() == f"{used} {fingerprint([path])}":
         return f"{name}: up to date"
     start = time.monotonic()
     refresh(path)
-    write(stamp, f"{used} {fingerprint([path])}".encode())
+    write(stamp, f"{used} {fingerprint([path])}".encode())  # with the notebook's new outputs
     return f"{name}: executed in {time.monotonic() - start:.0f} s"
 
 
@@ -67,15 +73,17 @@ def stored_chapters() -> list[str]:
     for name in gather.chapters():
         path = NOTEBOOKS / f"{name}.ipynb"
         chapter = notebook.read(path)
-        if notebook.needs_data(chapter):
-            if chapter.metadata.get("executed", {}).get("code") != notebook.stamp(chapter)["code"]:
-                raise ChapterError(
-                    f"The code or outputs of {name}.ipynb have changed since it was executed, and "
-                    "it can't be rerun without the data. Set PCUTILS_DATA, or undo the change."
-                )
-            notebook.normalise(chapter)  # An edit to the prose alone needs no data.
-            write(path, notebook.to_bytes(chapter))
-            stored.append(name)
+        if not notebook.needs_data(chapter):
+            continue
+        when_executed = chapter.metadata.get("executed", {})
+        if when_executed.get("code") != notebook.stamp(chapter)["code"]:
+            raise ChapterError(
+                f"The code or outputs of {name}.ipynb have changed since it was executed, and "
+                "it can't be rerun without the data. Set PCUTILS_DATA, or undo the change."
+            )
+        notebook.normalise(chapter)  # An edit to the prose alone needs no data.
+        write(path, notebook.to_bytes(chapter))
+        stored.append(name)
     return stored
 
 
@@ -83,22 +91,29 @@ def render(stored: list[str], output: Path = ROOT) -> None:
     """Build ``OUTPUT/_build/html`` from the notebooks as they stand, with warnings as errors."""
     # --all, because Sphinx would not repeat a warning about a page that it has already read.
     options = ["--all", "--warningiserror", "--nitpick", "--keep-going", "--quiet"]
-    command = [str(Path(sys.executable).with_name("jupyter-book")), "build", str(ROOT), *options]
+    jupyter_book = Path(sys.executable).with_name("jupyter-book")
+    command = [str(jupyter_book), "build", str(ROOT), *options, "--path-output", str(output)]
     environment = os.environ | {STORED: " ".join(stored)}
-    subprocess.run([*command, "--path-output", str(output)], env=environment, check=True)
+    subprocess.run(command, env=environment, check=True)
 
 
 def build(strict: bool) -> None:
     """Bring the chapters, the scorecard and the HTML up to date."""
-    data, code = find_data(strict), toolchain()
+    data = find_data(strict)
+    code = toolchain()
     stored = [] if data else stored_chapters()
     names = [name for name in gather.chapters() if name not in [*stored, "scorecard"]]
-    parallel = joblib.Parallel(n_jobs=min(joblib.cpu_count(), 4), return_as="generator_unordered")
+    n_jobs = min(joblib.cpu_count(), MAX_KERNELS)
+    parallel = joblib.Parallel(n_jobs=n_jobs, return_as="generator_unordered")
     for line in parallel(joblib.delayed(update)(name, data, code) for name in names):
         print(line, flush=True)
+
+    # The slow results are not recomputed, but a sample of them is checked.
     _subsampling.check()
     if data:
         ablation.check()
+
+    # The scorecard comes last, because it shows what the other chapters recorded.
     gather.gather()
     print(update("scorecard", data, code), flush=True)
     write(ROOT / "book" / "cover.png", cover.draw())

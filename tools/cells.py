@@ -4,6 +4,7 @@ import base64
 import gzip
 import itertools
 import re
+from typing import Any
 
 import nbformat
 from docutils import nodes
@@ -24,8 +25,9 @@ def prepare(app: Sphinx, page: str, source: list[str]) -> None:
     """Change the copy of a notebook that Sphinx reads. The download stays as committed."""
     if not page.startswith("notebooks/"):
         return
-    chapter, cells = nbformat.reads(source[0], as_version=4), []
+    chapter = nbformat.reads(source[0], as_version=4)  # Sphinx passes the text in a list.
     mismatches = _mismatches(page.removeprefix("notebooks/"), chapter)
+    cells = []
     for cell in chapter.cells:
         _use_vectors(cell)
         _label_fold(cell)
@@ -45,24 +47,34 @@ def _use_vectors(cell: NotebookNode) -> None:
 
 
 def _prompts(content: str) -> dict[str, str]:
+    """Give MyST-NB's options for the label of a fold, when closed and when open."""
     return {"code_prompt_show": f"Show {content}", "code_prompt_hide": f"Hide {content}"}
 
 
 def _label_fold(cell: NotebookNode) -> None:
     """Say what a fold holds: a figure by its caption, and code by its job."""
-    tags, outputs = set(cell.metadata.get("tags", [])), cell.get("outputs", [])
+    tags = set(cell.metadata.get("tags", []))
     if "solution" in tags or not tags & {"hide-cell", "hide-input"}:
         return
-    if "hide-cell" in tags and any("image/png" in out.get("data", {}) for out in outputs):
-        caption = next(text for text in notebook.printed(cell) if text.startswith("**"))
-        credits = ", ".join(map(" ".join, anchors.credits(caption)))
-        message = re.sub("[$`<]", "", caption.split("**")[1])
-        content = f"{credits or 'a figure'}: {message}"
+    has_image = any("image/png" in output.get("data", {}) for output in cell.get("outputs", []))
+    if "hide-cell" in tags and has_image:
+        content = _name_figure(cell)
     elif re.search(r"book\.(figure|explorable)\(", cell.source):
         content = "the figure's code"
+    elif re.search("^import ", cell.source, re.MULTILINE):
+        content = "the set-up"
     else:
-        content = "the set-up" if re.search("^import ", cell.source, re.M) else "the drawing code"
+        content = "the drawing code"
     cell.metadata["mystnb"] = cell.metadata.get("mystnb", {}) | _prompts(content)
+
+
+def _name_figure(cell: NotebookNode) -> str:
+    """Name a cell's figure by what it redraws, and by the bold words that open its caption."""
+    caption = next(text for text in notebook.printed(cell) if text.startswith("**"))
+    credits = ", ".join(f"{author} {names}" for author, names in anchors.credits(caption))
+    bold = caption.split("**")[1]
+    message = re.sub("[$`<]", "", bold)  # A label can't hold markup.
+    return f"{credits or 'a figure'}: {message}"
 
 
 def _mismatches(name: str, chapter: NotebookNode) -> dict[int, NotebookNode]:
@@ -71,22 +83,42 @@ def _mismatches(name: str, chapter: NotebookNode) -> dict[int, NotebookNode]:
     rows.sort(key=lambda row: row["cell"])
     folds = {}
     for _, group in itertools.groupby(rows, lambda row: row["section"]):
-        own, parts = list(group), []
-        for row in own:
-            ours = f", and ours is {float(row['reproduced']):.6g}" if row["reproduced"] else ""
-            text = f"({row['where']}). The paper prints {row['published']}{ours}. {row['note']}"
-            quantity, text = (re.sub(r"([*<])", r"\\\1", s) for s in (row["quantity"], text))
-            parts.append(f"({anchor(name, row['quantity'])})=\n**{quantity}** {text}")
-        kinds = {row["verdict"] == "not checkable" for row in own}
-        verb = " or ".join("can't check" if kind else "don't match" for kind in sorted(kinds))
-        count = "a printed result" if len(own) == 1 else f"{len(own)} printed results"
-        tags = ["remove-input", "hide-output", "mismatches"]
-        folds[own[-1]["cell"]] = nbformat.v4.new_code_cell(
-            "pass",  # MyST-NB skips an empty cell.
-            metadata={"tags": tags, "mystnb": _prompts(f"{count} that we {verb}")},
-            outputs=[nbformat.v4.new_output("display_data", {"text/markdown": "\n\n".join(parts)})],
-        )
+        in_section = list(group)
+        last_cell = in_section[-1]["cell"]
+        folds[last_cell] = _fold_of_mismatches(name, in_section)
     return folds
+
+
+def _fold_of_mismatches(name: str, rows: list[dict[str, Any]]) -> NotebookNode:
+    """Make a cell whose folded output explains some rows of the chapter `name`."""
+    verdicts = {row["verdict"] for row in rows}
+    verbs = []
+    if verdicts != {"not checkable"}:
+        verbs.append("don't match")
+    if "not checkable" in verdicts:
+        verbs.append("can't check")
+    count = "a printed result" if len(rows) == 1 else f"{len(rows)} printed results"
+    prompts = _prompts(f"{count} that we {' or '.join(verbs)}")
+
+    text = "\n\n".join(_explain_mismatch(name, row) for row in rows)
+    return nbformat.v4.new_code_cell(
+        "pass",  # MyST-NB skips an empty cell.
+        metadata={"tags": ["remove-input", "hide-output", "mismatches"], "mystnb": prompts},
+        outputs=[nbformat.v4.new_output("display_data", {"text/markdown": text})],
+    )
+
+
+def _explain_mismatch(name: str, row: dict[str, Any]) -> str:
+    """Give a paragraph of MyST Markdown on one row, under the anchor that the scorecard uses."""
+    ours = f", and ours is {float(row['reproduced']):.6g}" if row["reproduced"] else ""
+    text = f"({row['where']}). The paper prints {row['published']}{ours}. {row['note']}"
+    quantity = row["quantity"]
+    return f"({anchor(name, quantity)})=\n**{_escape(quantity)}** {_escape(text)}"
+
+
+def _escape(text: str) -> str:
+    """Keep Markdown from reading a product as emphasis, or a bound as a tag."""
+    return re.sub(r"([*<])", r"\\\1", text)
 
 
 def fold_code(app: Sphinx, doctree: nodes.document) -> None:
@@ -94,12 +126,12 @@ def fold_code(app: Sphinx, doctree: nodes.document) -> None:
     for cell in list(doctree.findall(nodes.container)):
         if cell.get("hide_mode") not in ("all", "input") or "cell_input" not in cell[0]["classes"]:
             continue
-        code = cell[0]
+        code, *outputs = cell.children
         code[:] = [Unsearched("", "", *code.children)]
-        if cell["hide_mode"] == "all" and "tag_solution" not in cell["classes"] and len(cell) > 1:
+        if cell["hide_mode"] == "all" and outputs and "tag_solution" not in cell["classes"]:
             show, hide = _prompts("the figure's code").values()
             cell.remove(code)
-            cell[0] += HideCodeCellNode(
+            outputs[0] += HideCodeCellNode(
                 "", code, prompt_show=show, prompt_hide=hide, classes=["above-input"]
             )
 
@@ -107,11 +139,17 @@ def fold_code(app: Sphinx, doctree: nodes.document) -> None:
 def wrap_equations(app: Sphinx, doctree: nodes.document) -> None:
     r"""Split equations set side by side with ``\qquad``, so that a narrow screen can stack them."""
     for block in list(doctree.findall(nodes.math_block)):
-        parts = block.astext().split(r"\qquad")
-        nested = any(
-            part.count("{") != part.count("}") or part.count(r"\left") != part.count(r"\right")
-            for part in parts
-        )
-        if len(parts) > 1 and not (nested or block["ids"] or r"\begin" in block.astext()):
+        latex = block.astext()
+        if block["ids"] or r"\begin" in latex:  # Labelled equations and environments stay whole.
+            continue
+        parts = latex.split(r"\qquad")
+        if len(parts) > 1 and all(map(_is_balanced, parts)):
             pieces = [nodes.math_block(part, part, **block.attributes) for part in parts]
             block.replace_self(nodes.container("", *pieces, classes=["equations"]))
+
+
+def _is_balanced(latex: str) -> bool:
+    """Tell whether a piece of LaTeX closes every brace and bracket that it opens."""
+    braces = latex.count("{") == latex.count("}")
+    brackets = latex.count(r"\left") == latex.count(r"\right")
+    return braces and brackets

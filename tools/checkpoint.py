@@ -13,6 +13,7 @@ from tqdm import tqdm
 from .files import BUILD, fingerprint, write
 
 CHECKPOINTS = BUILD / "checkpoints"
+#: The folders that this process has used, which `clear` removes.
 _used: set[Path] = set()
 
 
@@ -22,9 +23,7 @@ def run(name: str, function: Callable[..., Any], tasks: Iterable[tuple[Any, ...]
     A kept result is reused only if its task, the function's module and every loaded module of
     `pcutils` are unchanged. Set ``LOKY_MAX_CPU_COUNT`` to use fewer cores.
     """
-    modules = [m for m in sys.modules if m.startswith("pcutils.") or m == function.__module__]
-    sources = [getattr(sys.modules[module], "__file__", None) for module in modules]
-    code = fingerprint(Path(source) for source in sources if source)
+    code = _hash_code(function)
     folder = CHECKPOINTS / name
     _used.add(folder)
     pieces = [(folder / joblib.hash((code, task)), task) for task in tasks]
@@ -43,5 +42,17 @@ def clear() -> None:
         shutil.rmtree(_used.pop(), ignore_errors=True)
 
 
+def _hash_code(function: Callable[..., Any]) -> str:
+    """Hash the files of a function's module, and of every loaded module of `pcutils`."""
+    paths = []
+    for name, module in list(sys.modules.items()):
+        if name.startswith("pcutils.") or name == function.__module__:
+            file = getattr(module, "__file__", None)
+            if file:
+                paths.append(Path(file))
+    return fingerprint(paths)
+
+
 def _keep(path: Path, function: Callable[..., Any], task: tuple[Any, ...]) -> None:
+    """Compute one piece, and store it at `path`."""
     write(path, pickle.dumps(function(*task)))

@@ -19,9 +19,12 @@ def find_data(strict: bool) -> list[Path]:
     Unless `strict`, a local folder may lack some. Only a loader that reads one of those fails.
     """
     refuse_simulated()
-    names, folder = list(sources.FILES), sources.local_folder()
+    names = list(sources.FILES)
+    folder = sources.local_folder()
     if folder and not strict:
-        names = [name for name in names if (folder / name).is_file()] or names
+        present = [name for name in names if (folder / name).is_file()]
+        if present:  # A folder that has none is a mistake, which `locate` reports.
+            names = present
     try:
         return [sources.locate(name) for name in names]
     except sources.DataUnreachableError as error:

@@ -20,13 +20,18 @@ class ChapterError(RuntimeError):
     """A chapter failed; the message names the chapter and the cell."""
 
 
-def execute(path: Path) -> NotebookNode:
-    """Run a notebook in an empty folder, and give it normalised. The file is left as it is."""
+def _prepare_for_kernel() -> None:
+    """Set the environment that the kernel inherits, and keep notices out of its stderr."""
     import matplotlib.font_manager  # noqa: F401  Its first import reports building a cache.
 
     os.environ["JUPYTER_PREFER_ENV_PATH"] = "1"  # This Python, whatever kernels the user has.
     if folder := sources.local_folder():
-        os.environ["PCUTILS_DATA"] = str(folder)
+        os.environ["PCUTILS_DATA"] = str(folder)  # Absolute, as the kernel runs in another folder.
+
+
+def execute(path: Path) -> NotebookNode:
+    """Run a notebook in an empty folder, and give it normalised. The file is left as it is."""
+    _prepare_for_kernel()
     with tempfile.TemporaryDirectory() as empty:
         try:
             executed = papermill.execute_notebook(
@@ -61,7 +66,8 @@ def refresh(path: Path) -> None:
     before = path.read_bytes()
     executed = execute(path)
     for number, cell in enumerate(executed.cells, start=1):
-        if failed := [text for text in notebook.printed(cell) if MARK in text]:
+        failed = [text for text in notebook.printed(cell) if MARK in text]
+        if failed:
             raise ChapterError(
                 f"{path.name} says in cell {number} what its numbers don't bear out:\n{failed[0]}"
             )

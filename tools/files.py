@@ -30,7 +30,9 @@ def write(path: Path, content: bytes) -> None:
 def save(name: str, table: pd.DataFrame, float_format: str | None = None) -> None:
     """Write ``data/results/NAME``, a ``.csv`` or ``.csv.gz`` file, without the index."""
     content = table.to_csv(index=False, float_format=float_format, lineterminator="\n").encode()
-    write(RESULTS / name, gzip.compress(content, mtime=0) if name.endswith(".gz") else content)
+    if name.endswith(".gz"):
+        content = gzip.compress(content, mtime=0)  # With no date in it, a rerun makes no diff.
+    write(RESULTS / name, content)
 
 
 def fingerprint(paths: Iterable[Path]) -> str:

@@ -8,6 +8,7 @@ from pcutils.plotting.display import markdown_table
 
 from . import claims, cover, repository
 
+#: The heading of each table in ``data/results/calibration``.
 TOPICS = {
     "interval": "The interval of complexity",
     "shuffle": "The shuffle test",
@@ -36,6 +37,7 @@ def substitutions() -> dict[str, str]:
 
 
 def _raw(html: str) -> str:
+    """Wrap HTML so that MyST passes it through."""
     return f"```{{raw}} html\n{html}\n```"
 
 
@@ -43,21 +45,33 @@ def _calibration() -> str:
     """Tabulate what `make calibrate` stored, with a row for each statistic in each experiment."""
     parts = []
     for topic, heading in TOPICS.items():
-        rows = results.load(f"calibration/{topic}.csv")
-        rows["value"] = [_figure(*row) for row in rows[["kind", "mean", "count", "runs"]].values]
-        cells = rows.set_index(["experiment", "statistic", "kind"])["value"]
-        wide = cells.unstack().reindex(cells.index.droplevel("kind").unique()).reset_index()
-        wide["experiment"] = wide["experiment"].mask(wide["experiment"].duplicated(), "")
-        wide["statistic"] = wide["statistic"].str.removeprefix("frequency_bias: ")
-        wide["experiment"] = wide["experiment"].str.removeprefix("Mixed model: ")
-        parts += [pd.DataFrame({"experiment": [f"__{heading}__"]}), wide]
+        parts.append(pd.DataFrame({"experiment": [f"__{heading}__"]}))
+        parts.append(_calibration_rows(topic))
     columns = ["experiment", "statistic", "false positives", "coverage", "power", "mean error"]
-    return markdown_table(pd.concat(parts)[columns].rename(columns=str.capitalize))
+    table = pd.concat(parts)[columns]
+    return markdown_table(table.rename(columns=str.capitalize))
 
 
-def _figure(kind: str, mean: float, count: int, runs: int) -> str:
+def _calibration_rows(topic: str) -> pd.DataFrame:
+    """Lay out one topic's results, with a column for each kind of result, such as coverage."""
+    rows = results.load(f"calibration/{topic}.csv")
+    numbers = rows[["kind", "mean", "count", "runs"]].to_numpy()
+    rows["value"] = [_calibration_cell(*row) for row in numbers]
+    cells = rows.set_index(["experiment", "statistic", "kind"])["value"]
+    stored_order = cells.index.droplevel("kind").unique()
+    wide = cells.unstack("kind").reindex(stored_order).reset_index()
+
+    repeated = wide["experiment"].duplicated()  # An experiment is named only on its first row.
+    wide["experiment"] = wide["experiment"].mask(repeated, "").str.removeprefix("Mixed model: ")
+    wide["statistic"] = wide["statistic"].str.removeprefix("frequency_bias: ")
+    return wide
+
+
+def _calibration_cell(kind: str, mean: float, count: int, runs: int) -> str:
+    """Write the mean over the `count` runs that gave a result, saying so if some gave none."""
     if not count:
         return "empty"
-    return format(mean, "+z.3f" if kind == "mean error" else ".1%") + f" (of {count})" * (
-        count < runs
-    )
+    text = f"{mean:+z.3f}" if kind == "mean error" else f"{mean:.1%}"
+    if count < runs:
+        text += f" (of {count})"
+    return text

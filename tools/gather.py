@@ -8,13 +8,17 @@ from .files import NOTEBOOKS, ROOT, save
 
 SCORECARD = ["paper", "where", "quantity", "published", "reproduced", "verdict", "note"]
 FINDINGS = ["paper", "claim", "status", "evidence", "effect", "estimate", "low", "high"]
+#: The two kinds of row that a chapter records, and the columns of each.
 COLUMNS = {"scorecard": SCORECARD, "findings": [*FINDINGS, "supporting", "analyses"]}
 
 
 def pages() -> list[str]:
     """List the book's pages in order, as ``_toc.yml`` names them."""
     toc = yaml.safe_load((ROOT / "_toc.yml").read_text(encoding="utf-8"))
-    return [toc["root"], *(page["file"] for part in toc["parts"] for page in part["chapters"])]
+    listed = [toc["root"]]
+    for part in toc["parts"]:
+        listed += [page["file"] for page in part["chapters"]]
+    return listed
 
 
 def chapters() -> list[str]:
@@ -24,11 +28,10 @@ def chapters() -> list[str]:
 
 def collect(kind: str) -> pd.DataFrame:
     """Give every chapter's stored ``"scorecard"`` rows or ``"findings"``."""
-    rows = [
-        row | {"chapter": name}
-        for name in chapters()
-        for row in notebook.recorded(notebook.read(NOTEBOOKS / f"{name}.ipynb"), kind)
-    ]
+    rows = []
+    for name in chapters():
+        chapter = notebook.read(NOTEBOOKS / f"{name}.ipynb")
+        rows += [row | {"chapter": name} for row in notebook.recorded(chapter, kind)]
     return pd.DataFrame(rows, columns=[*COLUMNS[kind], "chapter", "section"])
 
 

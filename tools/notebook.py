@@ -28,8 +28,10 @@ def stamp(notebook: NotebookNode) -> dict[str, str]:
     """Hash the code with its outputs, and the prose, to tell later whether either has changed."""
 
     def digest(kind: str) -> str:
-        cells = [(c.source, c.get("outputs")) for c in notebook.cells if c.cell_type == kind]
-        return hashlib.sha256(json.dumps(cells, sort_keys=True).encode()).hexdigest()[:16]
+        cells = [cell for cell in notebook.cells if cell.cell_type == kind]
+        contents = [(cell.source, cell.get("outputs")) for cell in cells]
+        text = json.dumps(contents, sort_keys=True)
+        return hashlib.sha256(text.encode()).hexdigest()[:16]
 
     return {kind: digest(kind) for kind in ("code", "markdown")}
 
@@ -40,15 +42,22 @@ def code(notebook: NotebookNode) -> str:
 
 
 def needs_data(notebook: NotebookNode) -> bool:
-    """Tell whether a chapter calls a loader of the authors' data: any ``load_*`` but a fit's."""
+    """Tell whether a chapter loads the authors' data.
+
+    Every ``load_*`` function does, except `load_population`, which reads a stored fit.
+    """
     return re.search(r"\bload_(?!population\b)\w+\(", code(notebook)) is not None
 
 
 def printed(cell: NotebookNode) -> list[str]:
     """Give the prose, captions, tables and plain text that a cell shows."""
-    outputs = cell.get("outputs", [])
-    texts = (out.get("text") or out.get("data", {}).get("text/markdown") for out in outputs)
-    return [text for text in texts if text]
+    texts = []
+    for output in cell.get("outputs", []):
+        markdown = output.get("data", {}).get("text/markdown")
+        text = output.get("text") or markdown
+        if text:
+            texts.append(text)
+    return texts
 
 
 def normalise(notebook: NotebookNode) -> None:
@@ -58,42 +67,70 @@ def normalise(notebook: NotebookNode) -> None:
         "language_info": {"name": "python", "pygments_lexer": "ipython3"},
     }
     for cell in notebook.cells:
-        tags = cell.metadata.get("tags", [])
-        options: dict[str, Any] = {}
-        if "solution" in tags:
-            tags = sorted({*tags, "hide-cell"})
-            options |= _SOLUTION
-        if "answer" in tags:
-            tags = sorted({*tags, "remove-input", "hide-output"})
-            options |= _ANSWER
-        outputs: list[NotebookNode] = []
-        for output in cell.get("outputs", []):
-            if "alt" in output.get("metadata", {}):
-                options["image"] = {"alt": output.metadata.alt}
-            if outputs and output.get("name") == outputs[-1].get("name") == "stdout":
-                outputs[-1].text += output.text  # Where a stream is split depends on timing.
-            else:
-                outputs.append(output)
+        cell.metadata = _cell_metadata(cell)
         if cell.cell_type == "code":
-            cell.outputs = outputs
-        cell.metadata = {
-            key: value for key, value in [("tags", tags), ("mystnb", options)] if value
-        }
+            cell.outputs = _join_streams(cell.get("outputs", []))
     notebook.metadata.executed = stamp(notebook)
 
 
+def _cell_metadata(cell: NotebookNode) -> dict[str, Any]:
+    """Give the only metadata that a cell keeps: its tags, and its options for MyST-NB."""
+    tags = cell.metadata.get("tags", [])
+    options: dict[str, Any] = {}
+    if "solution" in tags:
+        tags = sorted({*tags, "hide-cell"})
+        options |= _SOLUTION
+    if "answer" in tags:
+        tags = sorted({*tags, "remove-input", "hide-output"})
+        options |= _ANSWER
+    for output in cell.get("outputs", []):
+        if "alt" in output.get("metadata", {}):
+            options["image"] = {"alt": output.metadata.alt}
+    metadata = {"tags": tags, "mystnb": options}
+    return {key: value for key, value in metadata.items() if value}
+
+
+def _join_streams(outputs: list[NotebookNode]) -> list[NotebookNode]:
+    """Join neighbouring pieces of printed text, since where they are split depends on timing."""
+    joined: list[NotebookNode] = []
+    for output in outputs:
+        if joined and output.get("name") == joined[-1].get("name") == "stdout":
+            joined[-1].text += output.text
+        else:
+            joined.append(output)
+    return joined
+
+
 def rows(notebook: NotebookNode, kind: str) -> list[dict[str, Any]]:
-    """Give a chapter's ``"scorecard"`` rows or ``"findings"``, with their cells and sections."""
-    sections, heading, found = {}, "", []
+    """Give a chapter's ``"scorecard"`` rows or ``"findings"``, with their cells and sections.
+
+    A row's ``cell`` is the execution count of the cell that recorded it.
+    """
+    sections = _sections(notebook)
+    found = []
+    for cell in notebook.cells:
+        for output in cell.get("outputs", []):
+            found += output.get("metadata", {}).get(kind, [])
+    return [{**row, "section": sections[row["cell"]]} for row in found]
+
+
+def _sections(notebook: NotebookNode) -> dict[int, str]:
+    """Give the anchor of the last heading before each code cell, by the cell's execution count."""
+    sections = {}
+    heading = ""
     for cell in notebook.cells:
         if cell.cell_type == "markdown":
-            heading = [heading, *re.findall(r"^#+ (.+)$", cell.source, re.MULTILINE)][-1]
+            headings = re.findall(r"^#+ (.+)$", cell.source, re.MULTILINE)
+            if headings:
+                heading = headings[-1]
         elif cell.cell_type == "code":
             sections[cell.execution_count] = default_slugify(heading)
-            found += [row for out in cell.outputs for row in out.get("metadata", {}).get(kind, [])]
-    return [{**row, "section": sections[row["cell"]]} for row in found]
+    return sections
 
 
 def recorded(notebook: NotebookNode, kind: str) -> list[dict[str, Any]]:
     """Give `rows` without the cells' numbers, which any edit can change."""
-    return [{key: row[key] for key in row if key != "cell"} for row in rows(notebook, kind)]
+    found = rows(notebook, kind)
+    for row in found:
+        del row["cell"]
+    return found

@@ -23,6 +23,7 @@ def setup(app: Sphinx) -> dict[str, Any]:
     """Register the extension."""
     app.add_config_value("stored_chapters", os.environ.get(STORED, "").split(), "env")
     app.connect("config-inited", _configure, priority=100)
+    # Nothing is written on entering or leaving this node, so only its children are shown.
     app.add_node(cells.Unsearched, html=(lambda *_: None, lambda *_: None))
     app.connect("source-read", cells.prepare)
     app.connect("doctree-read", cells.fold_code)
@@ -37,7 +38,8 @@ def setup(app: Sphinx) -> dict[str, Any]:
 
 
 def _configure(app: Sphinx, config: Config) -> None:
-    config.bibtex_bibfiles = sorted(map(str, (ROOT / "book" / "references").glob("*.bib")))
+    """Add the settings that ``_config.yml`` can't hold, because they are computed."""
+    config.bibtex_bibfiles = sorted(map(str, ROOT.glob("book/references/*.bib")))
     config.myst_substitutions = substitutions()
     config.html_theme_options |= repository.theme_options()
 
@@ -49,15 +51,19 @@ def _mark_stored(app: Sphinx, doctree: nodes.document) -> None:
             "The authors' data could not be reached, so this page was not executed in this build. "
             "It shows stored outputs from an earlier run on the real data."
         )
-        next(doctree.findall(nodes.section)).insert(
-            1, nodes.warning("", nodes.paragraph(text=text))
-        )
+        _put_under_title(doctree, nodes.warning("", nodes.paragraph(text=text)))
 
 
 def _add_run_links(app: Sphinx, doctree: nodes.document) -> None:
+    """Offer, under a chapter's title, the ways to run it."""
     if app.env.docname.startswith("notebooks/"):
         links = nodes.raw("", repository.run_links(app.env.docname), format="html")
-        next(doctree.findall(nodes.section)).insert(1, cells.Unsearched("", "", links))
+        _put_under_title(doctree, cells.Unsearched("", "", links))
+
+
+def _put_under_title(doctree: nodes.document, node: nodes.Node) -> None:
+    top_section = next(doctree.findall(nodes.section))
+    top_section.insert(1, node)  # Its first child is the title.
 
 
 def _add_scripts(app: Sphinx, page: str, _: str, context: dict[str, Any], doctree: Any) -> None:
@@ -80,6 +86,7 @@ def _fix_citation_roles(app: Sphinx, page: str, _: str, context: dict[str, Any],
 
 
 def _copy_plotly(app: Sphinx, error: Exception | None) -> None:
+    """Serve Plotly from the installed package, so that no page makes an outside request."""
     if error is None:
         script = files("plotly") / "package_data" / "plotly.min.js"
         shutil.copyfile(str(script), Path(app.outdir) / "_static" / "plotly.min.js")
