@@ -25,6 +25,7 @@ def _prepare_for_kernel() -> None:
     import matplotlib.font_manager  # noqa: F401  Its first import reports building a cache.
 
     os.environ["JUPYTER_PREFER_ENV_PATH"] = "1"  # This Python, whatever kernels the user has.
+    os.environ["PCUTILS_QUIET"] = "1"  # A notice of compiling would count as a warning.
     if folder := sources.local_folder():
         os.environ["PCUTILS_DATA"] = str(folder)  # Absolute, as the kernel runs in another folder.
 

@@ -37,6 +37,11 @@ def test_a_failure_names_the_chapter_and_cell_and_changes_nothing(chapter, sourc
     assert path.read_bytes() == before
 
 
+def test_the_kernel_is_told_to_be_quiet(chapter, monkeypatch):
+    monkeypatch.delenv("PCUTILS_QUIET", raising=False)
+    refresh(chapter("quiet", "import os; assert os.environ['PCUTILS_QUIET'] == '1'"))
+
+
 def test_a_rerun_makes_no_diff(chapter):
     draw = "fig, ax = plt.subplots(); book.figure(fig, '**Empty.**', 'Empty axes.'); print(1)"
     path = chapter("steady", "import matplotlib.pyplot as plt; from pcutils import book", draw)
