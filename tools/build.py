@@ -39,7 +39,8 @@ def toolchain() -> str:
     versions = [version(package) for package in packages]
 
     files = list(ROOT.glob("pcutils/**/*.py"))
-    files += [sources.REGISTRY, ROOT / "tools/notebook.py", ROOT / "requirements.txt"]
+    files += [ROOT / "tools/notebook.py", ROOT / "tools/rounding.py"]  # They shape the outputs.
+    files += [sources.REGISTRY, ROOT / "requirements.txt"]
     return f"{fingerprint(files)} {joblib.hash(versions)}"
 
 

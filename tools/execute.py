@@ -11,7 +11,7 @@ from nbformat import NotebookNode
 from pcutils.data import sources
 from pcutils.plotting.display import MARK
 
-from . import notebook
+from . import notebook, rounding
 from .data import refuse_simulated
 from .files import NOTEBOOKS, ROOT, write
 
@@ -74,6 +74,7 @@ def refresh(path: Path) -> None:
             )
     if path.read_bytes() != before:
         raise ChapterError(f"{path.name} was saved while it ran. Your edit is kept; run it again.")
+    rounding.keep_stored(executed, stored=notebook.read(path))
     write(path, notebook.to_bytes(executed))
 
 
