@@ -37,6 +37,11 @@ def test_a_failure_names_the_chapter_and_cell_and_changes_nothing(chapter, sourc
     assert path.read_bytes() == before
 
 
+def test_the_kernel_is_told_to_be_quiet(chapter, monkeypatch):
+    monkeypatch.delenv("PCUTILS_QUIET", raising=False)
+    refresh(chapter("quiet", "import os; assert os.environ['PCUTILS_QUIET'] == '1'"))
+
+
 def test_a_rerun_makes_no_diff(chapter):
     draw = "fig, ax = plt.subplots(); book.figure(fig, '**Empty.**', 'Empty axes.'); print(1)"
     path = chapter("steady", "import matplotlib.pyplot as plt; from pcutils import book", draw)
@@ -78,6 +83,14 @@ def test_only_the_librarys_own_packages_date_the_chapters(monkeypatch):
         return build.toolchain()
 
     assert with_upgraded(None) == with_upgraded("pytest") != with_upgraded("numpy")
+
+
+def test_a_change_to_the_registry_dates_the_chapters(tmp_path, monkeypatch):
+    monkeypatch.setattr(sources, "REGISTRY", tmp_path / "registry.txt")
+    sources.REGISTRY.write_text("data.mat 1234")
+    before = build.toolchain()
+    sources.REGISTRY.write_text("data.mat 5678")
+    assert build.toolchain() != before
 
 
 def test_unreachable_data_falls_back_unless_strict_or_edited(chapter, tmp_path, monkeypatch):
