@@ -17,7 +17,8 @@ from pcutils.data import sources
 from . import cover, gather, notebook
 from .data import find_data
 from .execute import ChapterError, refresh
-from .files import BUILD, NOTEBOOKS, RESULTS, ROOT, fingerprint, write
+from .files import BUILD, NOTEBOOKS, ROOT, fingerprint, write
+from .inputs import code_files, table_files
 from .site import STORED
 from .slow import _subsampling, ablation
 
@@ -37,19 +38,12 @@ def toolchain() -> str:
     # A package's name ends where its extras or its bounds begin.
     packages = [re.split(r"[^\w.-]", requirement)[0] for requirement in requirements]
     versions = [version(package) for package in packages]
-
-    files = list(ROOT.glob("pcutils/**/*.py"))
-    files += [ROOT / "tools/notebook.py", ROOT / "tools/rounding.py"]  # They shape the outputs.
-    files += [sources.REGISTRY, ROOT / "requirements.txt"]
-    return f"{fingerprint(files)} {joblib.hash(versions)}"
+    return f"{fingerprint(code_files())} {joblib.hash(versions)}"
 
 
 def inputs(name: str, data: list[Path]) -> str:
     """Hash the tables and data that a chapter's outputs depend on."""
-    files = list(ROOT.glob(f"data/published/{name}.csv"))  # Not every chapter has one.
-    gathered = {RESULTS / f"{kind}.csv" for kind in gather.COLUMNS}
-    slow_results = set(RESULTS.glob("*.csv*")) - gathered
-    files += gathered if name == "scorecard" else slow_results
+    files = table_files(name)
     if notebook.needs_data(notebook.read(NOTEBOOKS / f"{name}.ipynb")):
         files += data
     return fingerprint(files)
@@ -76,8 +70,7 @@ def stored_chapters() -> list[str]:
         chapter = notebook.read(path)
         if not notebook.needs_data(chapter):
             continue
-        when_executed = chapter.metadata.get("executed", {})
-        if when_executed.get("code") != notebook.stamp(chapter)["code"]:
+        if not notebook.is_as_executed(chapter):
             raise ChapterError(
                 f"The code or outputs of {name}.ipynb have changed since it was executed, and "
                 "it can't be rerun without the data. Set PCUTILS_DATA, or undo the change."

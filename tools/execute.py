@@ -13,7 +13,8 @@ from pcutils.plotting.display import MARK
 
 from . import notebook, rounding
 from .data import refuse_simulated
-from .files import NOTEBOOKS, ROOT, write
+from .files import NOTEBOOKS, ROOT, fingerprint, write
+from .inputs import code_files, table_files
 
 
 class ChapterError(RuntimeError):
@@ -74,8 +75,22 @@ def refresh(path: Path) -> None:
             )
     if path.read_bytes() != before:
         raise ChapterError(f"{path.name} was saved while it ran. Your edit is kept; run it again.")
-    rounding.keep_stored(executed, stored=notebook.read(path))
-    write(path, notebook.to_bytes(executed))
+    write(path, notebook.to_bytes(_to_store(executed, path)))
+
+
+def _to_store(executed: NotebookNode, path: Path) -> NotebookNode:
+    """Give the run to store, without the differences that another processor alone would make."""
+    stored = notebook.read(path)
+    if notebook.samples(executed):
+        # A sampler magnifies rounding error until its draws are quite different, though as good.
+        # So its stored outputs stay for as long as nothing that they depend on has changed.
+        depends_on = fingerprint([*code_files(), *table_files(path.stem)])
+        if stored.metadata.get("sampled_with") == depends_on and notebook.is_as_executed(stored):
+            notebook.normalise(stored)  # Its prose may have been edited.
+            return stored
+        executed.metadata.sampled_with = depends_on
+    rounding.keep_stored(executed, stored)
+    return executed
 
 
 def main() -> None:

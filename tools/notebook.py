@@ -49,6 +49,17 @@ def needs_data(notebook: NotebookNode) -> bool:
     return re.search(r"\bload_(?!population\b)\w+\(", code(notebook)) is not None
 
 
+def samples(notebook: NotebookNode) -> bool:
+    """Tell whether a chapter runs Markov chains, whose draws differ between processors."""
+    return re.search(r"\b(fit_population|compare_populations)\(", code(notebook)) is not None
+
+
+def is_as_executed(notebook: NotebookNode) -> bool:
+    """Tell whether the code and the outputs are those of the notebook's last run."""
+    when_executed = notebook.metadata.get("executed", {})
+    return when_executed.get("code") == stamp(notebook)["code"]
+
+
 def printed(cell: NotebookNode) -> list[str]:
     """Give the prose, captions, tables and plain text that a cell shows."""
     texts = []
@@ -62,10 +73,13 @@ def printed(cell: NotebookNode) -> list[str]:
 
 def normalise(notebook: NotebookNode) -> None:
     """Strip from an executed notebook whatever depends on the time or place of the run."""
+    sampled_with = notebook.metadata.get("sampled_with")
     notebook.metadata = {
         "kernelspec": {"display_name": "Python 3", "language": "python", "name": "python3"},
         "language_info": {"name": "python", "pygments_lexer": "ipython3"},
     }
+    if sampled_with and samples(notebook):
+        notebook.metadata.sampled_with = sampled_with
     for cell in notebook.cells:
         cell.metadata = _cell_metadata(cell)
         if cell.cell_type == "code":

@@ -30,7 +30,7 @@ jobs:
         uses: actions/cache@v6
         with:
           path: ~/.cache/pcutils
-          key: data-${{ hashFiles('pcutils/data/sources.py') }}
+          key: data-${{ hashFiles('pcutils/data/registry.txt') }}
           restore-keys: data-
       # The tests come before the build, which would replace the committed values that they check.
       - name: Get the data

@@ -6,7 +6,7 @@ import pytest
 from scipy.special import softmax
 
 from pcutils import fit, simulate
-from pcutils.models import trace
+from pcutils.models import evaluate, trace
 from pcutils.papers.ablation import MODELS
 from pcutils.papers.ablation_tasks import schedule
 from tests.learners import Q, learners
@@ -114,3 +114,14 @@ def test_a_schedule_passes_the_frequencies_on():
     assert trials.groupby("state")["q1"].unique().tolist() == [1, 0, 0.5]
     with pytest.raises(ValueError, match="don't divide 600"):
         schedule(np.eye(3), [1, 1, 1], 7, 1, [1])
+
+
+def test_without_a_cost_only_alpha_theta_times_beta_cubed_matters():
+    trials = learners()
+
+    def log_likelihood(name, beta, alpha_theta):
+        values = {"beta": beta, "alpha_theta": alpha_theta, "alpha_v": 0.2, "alpha_p": 0.05}
+        return evaluate(trials, MODELS[name], values)["log_likelihood"].sum()
+
+    assert log_likelihood("no_cost", 1, 0.4) == pytest.approx(log_likelihood("no_cost", 2, 0.05))
+    assert abs(log_likelihood("entropy", 1, 0.4) - log_likelihood("entropy", 2, 0.05)) > 1

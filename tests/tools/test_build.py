@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from pcutils.data import sources
-from tools import build, checkpoint, files, notebook
+from tools import build, checkpoint, execute, files, notebook
 from tools.data import find_data
 from tools.execute import ChapterError, refresh
 
@@ -50,6 +50,27 @@ def test_a_rerun_makes_no_diff(chapter):
     refresh(path)
     assert b"image/png" in first
     assert path.read_bytes() == first
+
+
+def test_sampled_outputs_stay_until_something_that_they_depend_on_changes(
+    chapter, tmp_path, monkeypatch
+):
+    library = tmp_path / "library.py"
+    library.write_text("first version")
+    monkeypatch.setattr(execute, "code_files", lambda: [library])
+    path = chapter("sampled", "from uuid import uuid4 as fit_population; print(fit_population())")
+
+    def output():
+        refresh(path)
+        return notebook.printed(notebook.read(path).cells[0])
+
+    first = output()
+    assert output() == first
+    library.write_text("second version")
+    second = output()
+    assert second != first
+    path.write_text(path.read_text().replace("print(", "print(1, "))
+    assert output()[0].startswith("1 ")
 
 
 def test_an_edit_saved_during_a_run_is_kept(chapter, tmp_path):

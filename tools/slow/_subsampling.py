@@ -90,14 +90,13 @@ def noisy_frontier(
     beliefs = np.random.default_rng(seed).normal(q, noise, (runs, *q.shape))
     points = np.empty((runs, len(betas), 2))
     for run, believed in enumerate(beliefs):
-        solved, marginals = trace(believed, p_state, betas)
-        complexity = solved[:, 0]
+        solved = trace(believed, p_state, betas)
         with np.errstate(divide="ignore"):  # An action that is never used has a marginal of zero.
-            log_marginals = np.log(marginals)
+            log_marginals = np.log(solved.marginal)
         logits = betas[:, None, None] * believed + log_marginals[:, None]
         policies = softmax(logits, axis=2)  # betas x states x actions
         true_reward = (policies * q).sum(axis=2) @ p_state
-        points[run] = np.column_stack([complexity, true_reward])
+        points[run] = np.column_stack([solved.complexity, true_reward])
     return average(betas, points)
 
 

@@ -38,7 +38,10 @@ class Kernel:
         self.names = tuple(inspect.signature(function).parameters)[1:]
         self.key = (function.__module__, function.__name__)
         self.built_in = is_built_in(function)
-        options = INLINE_OPTIONS | {"no_cpython_wrapper": True, "boundscheck": not self.built_in}
+        options: Any = INLINE_OPTIONS | {
+            "no_cpython_wrapper": True,
+            "boundscheck": not self.built_in,
+        }
         self.function = njit(**options)(function)
         if self.built_in:
             _BUILT_IN[self.key] = self

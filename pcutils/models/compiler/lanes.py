@@ -116,7 +116,7 @@ def _define(functions: Sequence[Any], arity: int, emit: Callable[..., Any]) -> N
         return emit(builder, *arguments)
 
     # numba reads the number of arguments from the function that gives the signature.
-    typers = {
+    typers: dict[int, Any] = {
         1: lambda x: signature_for(x),
         2: lambda x, y: signature_for(x, y),
         3: lambda x, y, z: signature_for(x, y, z),

@@ -61,7 +61,7 @@ def _compiled_reference(record: Any) -> Any:
 class _FieldTypes(AttributeTemplate):
     key = Reference
 
-    def generic_resolve(self, kind: Reference, name: str) -> Any:
+    def generic_resolve(self, kind: Reference, name: str) -> Any:  # type: ignore[override]
         if name not in kind.record.fields:
             return None
         return kind.record[kind.record.fields.index(name)]
