@@ -179,15 +179,16 @@ def always_reflecting(monkeypatch):
     monkeypatch.setattr(sampler_module, "REFLECTION_GAP", 1)
 
 
-def test_reflecting_crosses_between_the_two_signs_of_an_unmeasured_correlation(always_reflecting):
+TWICE_MEASURED = np.linspace(-2, 2, 60)[:, None] + np.random.default_rng(0).normal(0, 0.03, (60, 2))
+
+
+def nearly_one_and_unmeasured(z, who):
     """Two coefficients are nearly one, so the prior puts the third's correlation near -1 or 1."""
-    rng = np.random.default_rng(0)
-    measured = rng.normal(size=(60, 1)) + rng.normal(0, 0.03, (60, 2))
+    return -(((z[..., :2] - TWICE_MEASURED[who]) / 0.01) ** 2).sum(axis=2) / 2
 
-    def log_likelihood(z, who):
-        return -(((z[..., :2] - measured[who]) / 0.01) ** 2).sum(axis=2) / 2
 
-    draws = run_for(300, structure_of(60, size=3), log_likelihood).run.draws
+def test_reflecting_crosses_between_the_two_signs_of_an_unmeasured_correlation(always_reflecting):
+    draws = run_for(300, structure_of(60, size=3), nearly_one_and_unmeasured).run.draws
     third = draws.correlations[..., 0, 2]
     assert np.median(np.abs(third)) > 0.9
     share_positive = (third > 0).mean(axis=0)  # in each chain; by symmetry, a half
