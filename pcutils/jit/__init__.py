@@ -1,9 +1,11 @@
 """When to compile with numba, and what to do in the meantime."""
 
 from pcutils.jit.caching import cached, inner
+from pcutils.jit.collecting import pause_while_compiling
 from pcutils.jit.deferring import deferred
 from pcutils.jit.notice import announce_compiling
 
 announce_compiling()
+pause_while_compiling()
 
 __all__ = ["cached", "deferred", "inner"]

@@ -24,7 +24,7 @@ def cached(**options: Any) -> Callable[[Any], Any]:
 
 def inner(function: Any) -> Any:
     """Compile a function that only compiled code calls. It is cached as part of its callers."""
-    return njit(**OPTIONS, forceinline=True)(function)
+    return njit(**OPTIONS)(function)
 
 
 def is_on_disk(function: Any) -> bool:

@@ -19,18 +19,19 @@ class _Announcer(event.Listener):
         self.last_heard = -math.inf
 
     def on_start(self, compilation: event.Event) -> None:
-        if not _is_ours(compilation):
+        if not is_ours(compilation):
             return
         if time.monotonic() - self.last_heard > SAME_WAIT and _is_watched():
             print(NOTICE, file=sys.stderr, flush=True)
         self.last_heard = time.monotonic()
 
     def on_end(self, compilation: event.Event) -> None:
-        if _is_ours(compilation):
+        if is_ours(compilation):
             self.last_heard = time.monotonic()
 
 
-def _is_ours(compilation: event.Event) -> bool:
+def is_ours(compilation: event.Event) -> bool:
+    """Say whether numba is compiling one of this library's functions."""
     module = compilation.data["dispatcher"].py_func.__module__
     return str(module).startswith("pcutils.")
 
