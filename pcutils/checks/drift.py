@@ -45,6 +45,7 @@ def rewards_drift(trials: Trials) -> bool:
 
     for span in QUICK_SPAN, np.minimum(n_earlier // 2, SLOW_SPAN):
         recency = (mean_of_last(span) - mean_so_far).round(DECIMALS)
+        # Surprise must rise with recency significantly, and by more than the slope given.
         # In a small table, the controls can absorb even a plain reversal. So try without them too.
         if rises_with(recency, surprise, STARK_DRIFT):
             return True

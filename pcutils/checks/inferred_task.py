@@ -72,8 +72,9 @@ class InferredTask:
 def infer_task(trials: Trials, keys: Codes, needed: Mask, binary: bool) -> InferredTask:
     """Find the posterior of Q.
 
-    `keys` is as in `payoffs`. `needed` is trials x actions, and marks those that were on offer with
-    feedback. With `binary`, every reward is 0 or 1.
+    `keys` and `needed` are trials x actions. `keys` has each action's code in `trials`, and
+    `needed` marks those that were on offer with feedback.
+    With `binary`, every reward is 0 or 1.
     """
     assert trials.reward is not None
     seen = ~np.isnan(trials.reward)

@@ -1,7 +1,7 @@
 """What each action would have paid on each trial, for a learner that chooses differently.
 
-The expected rewards Q come from the first of these that has them all: the task as the user gave it,
-the columns ``q1``, ``q2``... of the table, or the outcomes that people saw. Each reward is then one
+The expected rewards Q come from the first of these that there is: the task as the user gave it, the
+columns ``q1``, ``q2``... of the table, or the outcomes that people saw. Each reward is then one
 of the task's two outcomes, if it has just two, or else Q plus noise like that in the data.
 """
 

@@ -82,7 +82,7 @@ def choices_by_run(trials: Trials, uneven: bool) -> Iterator[Choices]:
         _, state = np.unique(trials.state.codes[rows], return_inverse=True)
         actions = np.array(sorted(offered[run]))
         if trials.n_actions is not None and len(actions) > trials.n_actions[run]:
-            actions = np.unique(trials.action.codes[rows])
+            actions = np.unique(trials.action.codes[rows])  # The user's count overrules the guess.
         action = np.searchsorted(actions, trials.action.codes[rows])
         taken = action[:, None] == np.arange(len(actions))
         learning = _learn(state, taken, (trials.reward[rows] - worst) / reward_range)

@@ -14,7 +14,7 @@ from pcutils.theory import solver
 from pcutils.trials.labels import Codes, Floats
 from pcutils.trials.tasks import Task
 
-#: The most that noise in an estimated Q may raise the frontier, in SDs of one trial's reward.
+#: The most that noise in an estimated Q may raise the frontier, in SDs of all rewards.
 MAX_OPTIMISM = 0.05
 #: Unless rewards are nearly fixed, Q needs this many trials in the average cell,
 MEAN_TRIALS = 35
@@ -62,7 +62,11 @@ class FrontierBias:
         self.optimism: dict[bytes, Floats | None] = {}  # Runs that share a table share this too.
 
     def correction(self, task: Task, complexity: float) -> Correction | None:
-        """Give a run's correction, or None if its table is too noisy to be corrected."""
+        """Give a run's correction, or None if its table is too noisy to be corrected.
+
+        The table is ``task.q_low``: the estimate, with the worst reward for any untried action. So
+        only the actions that were tried can add luck to the frontier.
+        """
         if task.evidence is None:  # Its table was supplied, or its rewards aren't random.
             return Correction(task.p_state, 0.0)
         table = task.q_low.tobytes() + np.array(task.evidence).tobytes()
@@ -160,9 +164,10 @@ def _sampling_bias(task: Task, p_state: Floats, seed: int) -> float:
 
 
 def _rough_frontier(q: Floats, visits: Floats, complexities: Floats) -> Floats:
-    """Do as `reward_at`, several times as fast, to about a thousandth of the spread of `q`.
+    """Give the frontier's reward at each complexity, to about a thousandth of the spread of `q`.
 
-    `visits` is in proportion to the states' probabilities.
+    It interpolates, and so is several times as fast as `pcutils.reward_at`. `visits` is in
+    proportion to the states' probabilities.
     """
     visited = visits > 0
     p_state = visits[visited] / visits.sum()

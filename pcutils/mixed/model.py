@@ -22,8 +22,8 @@ from pcutils.trials.names import several
 
 #: Residuals with an SD of at most this share of the largest response are only rounding error.
 EXACT_FIT_BELOW = 1e-13
-#: A fit is singular if a random effect's SD is below this multiple of the residual SD. lme4's
-#: `isSingular` has the same tolerance.
+#: A fit is singular if some combination of the standardised random effects has an SD below this
+#: multiple of the residual SD. lme4's `isSingular` has the same tolerance.
 SINGULAR_BELOW = 1e-4
 #: A singular fit may overlook this share of an estimate's variance. lmerTest overlooks any share.
 WIDEN_ABOVE = 0.2

@@ -25,7 +25,8 @@ from pcutils.jit import deferred, inner
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
 
-#: A marginal is optimal when no c(a) exceeds 1 by more than this.
+#: A marginal is optimal when no action's slope, ordinarily c(a) - 1, is above this, and no used
+#: action's is below minus this.
 TOLERANCE = 1e-12
 #: Far more Newton steps than any sound problem takes.
 MAX_STEPS = 5000
@@ -37,7 +38,7 @@ CHANGES_PER_ACTION = 4
 MAX_SHRINK = 0.6
 #: Where beta times the spread of rewards is below this, the problem is restated by `_expand`.
 SMALL_BETA = 0.5
-#: `_expand` treats that product as at least this, since it must not be zero.
+#: The scale that `_expand` gives is at least this, since a scale of zero means no expansion.
 LEAST_SCALE = 1e-10
 #: The last power in its series for exp. Below SMALL_BETA the rest is lost in rounding.
 SERIES_ORDER = 15
@@ -135,6 +136,7 @@ def _newton_target(basis: Floats, gradient: Floats, target: Floats) -> None:
     n_used = 0
     for a in range(n_actions):
         n_used += target[a] > 0
+    # No more than `width` rows of the basis are independent, so few more actions can be of use.
     room = min(n_actions, n_used + width + 1)
     factor = np.empty((room, room))
     free = np.empty(room, np.int64)
@@ -277,10 +279,15 @@ def _expand(
     """Restate a problem with small beta so that it keeps its precision, down to beta = 0.
 
     `kernel` comes in as Q less each state's best reward. With ``scale = beta * spread``, which is
-    returned, it leaves as ``(exp(beta Q) - 1) / scale``. The objective is divided by
-    ``scale ** 2``, the order at which actions with equal mean reward differ, and its part that is
-    linear in the marginal is summed by series into `linear`. Means that differ only by rounding
-    count as equal; `magnitude`, the size of the best rewards, says how much that is.
+    returned, it leaves as ``(exp(beta Q) - 1) / scale``. Then ``z = 1 + scale * mixed``, where
+    ``mixed = marginal @ kernel``. Actions with equal mean reward differ at the order of
+    ``scale ** 2``. Divided by that, the objective is, up to a constant,
+
+        marginal @ linear + sum_s p(s) (log z(s) - scale * mixed(s)) / scale ** 2,
+
+    and the derivative of the sum by mixed(s) is ``-p(s) mixed(s) / z(s)``. `linear` is summed here
+    by series. Means that differ only by rounding count as equal; `magnitude`, the size of the best
+    rewards, says how much that is.
     """
     n_actions, n_states = kernel.shape
     scale = max(beta * spread, LEAST_SCALE)
@@ -295,7 +302,7 @@ def _expand(
         behind = best_mean - linear[a]
         if behind <= rounding_error and beta * behind < HARMLESS_TIE:
             linear[a] = 0.0
-        else:
+        else:  # At beta = 0 the ratio is infinite, and the action is hopeless.
             linear[a] = -min(behind / spread / (beta * spread), HOPELESS)
         for s in range(n_states):
             # exp(scale x) = 1 + scale x + scale^2 curved, by Horner's rule.

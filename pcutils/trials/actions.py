@@ -60,8 +60,10 @@ def _presses(keys: Labels) -> list[list[str]]:
 
 # Misses
 
+#: Once the user has named any miss, these count as misses too.
 _TOO_LATE = ("missed", "timeout", "too slow", "no response", "no_response", "noresponse", "noresp")
-#: Each of these stands for a miss in some labs' files, and for a real choice in others.
+#: Each of these stands for a miss in some labs' files, and for a real choice in others. So the
+#: user is asked.
 MISS_MARKERS = (
     *(-1, -9, -99, -999, -9999, 99, 999, 9999, "-", "--", ".", "?", "[]"),
     *("none", "miss", "missing", "nr", *_TOO_LATE),

@@ -95,7 +95,8 @@ def check_trials(
         are no gain or loss, and a large but ordinary one for the whole table. ``"block"`` takes
         each run's largest.
     rt : column name, optional
-        Response times, in any unit. An empty one, or a code such as -1 or 999, is unknown.
+        Response times, in ms for a model of them, and otherwise in any unit. An empty one, or a
+        code such as -1 or 999, is unknown.
     q : pandas.DataFrame, array or list of column names, optional
         Expected rewards, with a row per state and a column per action. A DataFrame is matched by
         label, and may have columns of `by` or `conditions`, to give those different tables. An

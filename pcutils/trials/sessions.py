@@ -3,6 +3,10 @@
 A *session* is all of one person's answered trials, and its *blocks* are that person's runs. Each
 block numbers its own states and actions from 0, so that a learner's tables are no larger than it
 needs.
+
+A table of fits records how its trials were *coded*: the scale of rewards, the numbers of actions,
+and the version of its own format. Given such a fit, trials are coded as they were then. A value
+that differs by block is packed into one cell. `pcutils.trials.coding` has the details.
 """
 
 import json
@@ -61,7 +65,7 @@ class Session:
     keys: np.ndarray  # blocks x actions: the code of each in the checked trials, or NO_LABEL
     columns: dict[str, np.ndarray]  # by trial: each column that a learner reads
     all_labels: np.ndarray | None  # the states numbered as in the whole table, if that differs
-    settings: dict[str, np.ndarray]  # by block: "block", and each column that a parameter reads
+    settings: dict[str, np.ndarray]  # by block: "block", RESTING_VALUE, and parameters' columns
     coding: dict[str, Any]  # the columns that a table of fits carries
 
     @property
@@ -275,7 +279,11 @@ class _Reader:
     def _rewards(
         self, blocks: list[_Block], low: float, high: Floats, version: int
     ) -> tuple[Floats, Floats]:
-        """Give each trial's reward on the learner's scale, and each block's resting value."""
+        """Give each trial's reward on the learner's scale, and each block's resting value.
+
+        That is the worth of a guess, at which some learners start. Its rule depends on the
+        `version` of the format of fits.
+        """
         rewards = []
         resting_values = []
         for block, block_high in zip(blocks, high, strict=True):

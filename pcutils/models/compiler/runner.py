@@ -225,6 +225,7 @@ def _run(given: Inputs, raw: Memory, draws: Draws | None, x: np.ndarray, out: np
 
     A score is NaN if a user's learner played a policy that is no distribution, and only then.
     """
+    # A reference reads like its tuple, but is much quicker to compile.
     inputs = reference(given)
     memory = reference(raw)
     viewed = Memory(

@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy.integrate import quad_vec
 from scipy.special import digamma, entr, expit, gammainc, gammaincinv, gammaln, logsumexp, softmax
 
 #: The columns on which a participant's fits must agree, and what it means if they don't.
@@ -82,6 +81,8 @@ def protected_exceedance(log_evidence: ArrayLike) -> tuple[np.ndarray, np.ndarra
     log_evidence : array
         Participants x models, in nats.
     """
+    from scipy.integrate import quad_vec  # It is slow to import, and `fit` has no need of it.
+
     evidence = np.asarray(log_evidence, dtype=float)
     evidence = evidence - evidence.max(axis=1, keepdims=True)
     n_models = evidence.shape[1]

@@ -40,7 +40,8 @@ N_LEADERS = 3
 LEAST_STRIDE = 0.3
 #: The random numbers that breeding takes for each point, beyond one for each coordinate.
 N_BREEDING_DRAWS = 5
-#: The values that a sweep tries for a coordinate, its present one included. They fill the lanes.
+#: The values that a sweep tries for a coordinate, its present one included. A likelihood scores
+#: this many in one pass.
 N_LEVELS = 16
 #: The most times that a point is swept, and climbs again.
 MOST_SWEEPS = 3

@@ -20,6 +20,8 @@ from pcutils.trials.unknowns import (
     unknown_numbers,
 )
 
+#: Among words, a number or two can be labels, as in "placebo", 10 and 20. More are amounts.
+MOST_NUMBERED_LEVELS = 2
 #: A predictor that varies within less than this share of people may have been mistyped.
 USUALLY = 0.25
 
@@ -107,7 +109,7 @@ def _partial(columns: Columns, name: str, groupings: list[str]) -> Partial | Non
         else:
             varies = values.groupby(groups, observed=True).transform("nunique") > 1
             n_people = pd.Series(columns.person).groupby(groups, observed=True).transform("nunique")
-            applies = varies | (n_people == 1)
+            applies = varies | (n_people == 1)  # One person can't show that it is constant.
         by_whole_groups = applies.groupby(groups, observed=True).nunique().max() == 1
         if by_whole_groups and values[applies].nunique() > 1 and not applies.all():
             return Partial(grouping, applies)
@@ -167,7 +169,7 @@ def _per_run(trials: Trials, name: str, runs: np.ndarray) -> pd.Series:
         values = np.full(len(own), np.nan)
         values[~unknown] = np.where(np.isin(known, codes), np.nan, known)
         return pd.Series(values)
-    if len(np.unique(known[np.isfinite(known)])) > 2:
+    if len(np.unique(known[np.isfinite(known)])) > MOST_NUMBERED_LEVELS:
         raise ValueError(f"Column {name!r} mixes numbers with {listing(words)}. Correct those.")
     return _categories(labels.take(~unknown).settled(trials.reading.similar), unknown)
 

@@ -2,6 +2,11 @@
 
 A person's *coefficients* give their *values* on the link scale, and the link maps those into the
 parameters' ranges. Without a predictor within people, there is one of each for each parameter.
+
+The population's *effects* say what is expected of each person's coefficients. A *spread* is the SD
+of one coefficient about that, among the people of one group. Of a parameter's formula, the *terms*
+each have an effect, and the *conditions* each have a coefficient: they are the intercept, and the
+terms that vary within people.
 """
 
 import json
@@ -104,6 +109,7 @@ class Hierarchy:
         return np.concatenate([session.value_names(parent, by) for session in self.sessions])
 
     def _members(self, regressions: dict[str, Regression]) -> list[Member]:
+        """List the parameters, and give each its run of the coefficients and of the effects."""
         members = []
         n_coefficients = n_effects = 0
         for parent, own in regressions.items():
@@ -126,12 +132,14 @@ class Hierarchy:
         return members
 
     def _average_link(self, parent: str, runs: np.ndarray) -> Link:
+        """Give the link into the average person's range. Bounds from a column can differ by run."""
         slot = list(self.model.parameters).index(parent)
+        # `source` says which of a person's free parameters this one is, in each of their blocks.
         low = np.concatenate([own.low[own.source[:, slot]] for own in self.likelihoods])
         high = np.concatenate([own.high[own.source[:, slot]] for own in self.likelihoods])
         bounds = pd.DataFrame({"low": low, "high": high})[runs]
         average = bounds.groupby(self.person[runs]).mean().mean()
-        skew = np.ravel(self.model.parameters[parent].skew)[0]
+        skew = np.ravel(self.model.parameters[parent].skew)[0]  # Of a pair, the first applies.
         return Link(average["low"], average["high"], skew)
 
     def _lay_out_values(self, split_model: Model) -> None:
@@ -162,6 +170,7 @@ class Hierarchy:
 
     def _structure(self) -> Structure:
         """Stack the members' regressions, and set `spreads`."""
+        # The design is people x coefficients x effects. No parameter has another's effects.
         expectations = [member.regression.expectation for member in self.members]
         design = np.array([block_diag(*own) for own in zip(*expectations, strict=True)])
 
@@ -175,6 +184,7 @@ class Hierarchy:
             effect_mean[member.effects.start] = mean
             effect_sd[member.effects.start] = sd
 
+        # Each parameter's formula may divide people into other groups. Number all the spreads.
         self.spreads: list[tuple[int, str]] = []
         spread_of_person = np.empty(design.shape[:2], int)
         for member in self.members:
@@ -182,6 +192,7 @@ class Hierarchy:
             for coefficient in range(member.coefficients.start, member.coefficients.stop):
                 spread_of_person[:, coefficient] = len(self.spreads) + label_of_person
                 self.spreads += [(coefficient, label) for label in labels]
+        # For the sampler, a group is the people who share all their spreads.
         spread_of, group = np.unique(spread_of_person, axis=0, return_inverse=True)
         return Structure(design, group.ravel(), spread_of, effect_mean, effect_sd, is_intercept)
 
@@ -268,7 +279,7 @@ def _splits(
     splits = {}
     for name, own in regressions.items():
         if own.within:
-            # A column names the values unless it has gaps, or a different number for every run.
+            # A column names the values unless it has gaps, or more values than there are blocks.
             conditions = own.predictors[own.within].drop_duplicates()
             can_name = len(conditions) <= n_block_labels and conditions.notna().all(axis=None)
             columns = own.within if can_name else ["block"]

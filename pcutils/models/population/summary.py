@@ -10,6 +10,7 @@ from numpy.polynomial.hermite_e import hermegauss
 from pcutils.models.population.columns import is_indicator
 from pcutils.models.population.distribution import Draws
 from pcutils.models.population.hierarchy import Hierarchy, Member
+from pcutils.models.population.link import Link
 from pcutils.models.population.regression import EVERYONE
 from pcutils.models.population.sampling import Outcome
 
@@ -148,18 +149,25 @@ class Summary:
 
 
 def _effects_in_own_units(member: Member, effects: np.ndarray) -> np.ndarray:
-    """Give the person at the intercept, and then what each term alone changes in that person."""
+    """Give the person at the intercept, and then what each term alone changes in that person.
+
+    `effects` and the result are draws x chains x terms, on the link scale and in own units.
+    """
     terms = member.regression.terms
     # A group's term is its step from 0 to 1. A number's is its slope over one SD about the mean.
     span = np.where(is_indicator(terms), 1, terms.std())
     start = np.where(is_indicator(terms), 0, -span / 2)
+    # The link is not straight, so a change depends on where it starts. Each row of `bases` describes
+    # the person in whom one term is reported: the intercept's, unless only another group has it.
     base = effects @ member.regression.bases.T
     below = member.link(base + effects * start)
     above = member.link(base + effects * (start + span))
     changes = (above - below) / span
     changes[..., 0] = member.link(effects[..., 0])
 
-    # The link bends too. So a curve's bends are those that best match it in its own units.
+    # A curve is one predictor's straight term, its slope, with its other terms, such as its square,
+    # which are its bends. The link adds a bend of its own. So follow the curve in own units, take
+    # away the tangent at the mean, and fit the bends to what is left by least squares.
     for curve in member.regression.curves:
         if curve.slope in terms:
             slope = terms.columns.get_loc(curve.slope)
@@ -174,33 +182,42 @@ def _effects_in_own_units(member: Member, effects: np.ndarray) -> np.ndarray:
 
 
 def _spreads(hierarchy: Hierarchy, draws: Draws) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
-    """Give the labels of the spreads, and their draws in own units and on the link scale."""
-    nodes, weights = hermegauss(N_NODES)
-    weights /= weights.sum()
+    """Give the labels of the spreads, and their draws in own units and on the link scale.
+
+    A spread is the SD, between the people of one group, of one coefficient: their average value
+    of a parameter, or their own effect of a term that varies within people.
+    """
+    # Each coefficient's parameter, and its place among that parameter's. The average comes first.
     owners = [(m, j) for m in hierarchy.members for j in range(len(m.regression.condition_sd))]
     rows = []
     in_own_units = []
     on_link_scale = []
     for spread, (coefficient, group) in enumerate(hierarchy.spreads):
-        member, j = owners[coefficient]
-        rows.append((member.name, member.regression.conditions.columns[j], group))
-        sd = draws.spreads[..., spread] / member.regression.condition_sd[j]
+        member, place = owners[coefficient]
+        rows.append((member.name, member.regression.conditions.columns[place], group))
+        # The sampler's effects are per SD of their term, and the table's are per unit.
+        sd = draws.spreads[..., spread] / member.regression.condition_sd[place]
         on_link_scale.append(sd)
 
         in_group = member.regression.groups == group
-        average_person = hierarchy.structure.design[in_group, member.coefficients.start].mean(
-            axis=0
-        )
-        middle = draws.effects @ average_person
-        if j == 0:
-            people = member.link(middle[..., None] + sd[..., None] * nodes)
-            deviations = people - (people @ weights)[..., None]
-            in_own_units.append(np.sqrt(deviations**2 @ weights))
-        else:
+        design = hierarchy.structure.design[in_group, member.coefficients.start]
+        middle = draws.effects @ design.mean(axis=0)  # the group's average person
+        if place == 0:
+            in_own_units.append(_sd_through(member.link, middle, sd))
+        else:  # An effect is a small change, which the link multiplies by its slope.
             slope = (member.link(middle + SLOPE_STEP) - member.link(middle)) / SLOPE_STEP
             in_own_units.append(slope * sd)
     labels = pd.DataFrame(rows, columns=["parameter", "term", "group"])
     return labels, np.stack(in_own_units, axis=2), np.stack(on_link_scale, axis=2)
+
+
+def _sd_through(link: Link, mean: np.ndarray, sd: np.ndarray) -> np.ndarray:
+    """Give the SD, in own units, of people who are normal on the link scale."""
+    nodes, weights = hermegauss(N_NODES)
+    weights /= weights.sum()
+    people = link(mean[..., None] + sd[..., None] * nodes)
+    deviations = people - (people @ weights)[..., None]
+    return np.sqrt(deviations**2 @ weights)
 
 
 def _spread_name(parameter: str, term: str, group: str) -> str:

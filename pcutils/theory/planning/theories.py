@@ -164,7 +164,7 @@ def _beta_with_equal_regret(policy: Floats, regret: Floats, p: Floats) -> float:
 
 
 def _divergence(compression: Floats, softmax: Floats, p: Floats) -> float:
-    """Give the Kullback-Leibler divergence of softmax from compression, in bits per trial."""
+    """Give the Kullback-Leibler divergence KL(compression ‖ softmax), in bits per trial."""
     by_state = special.rel_entr(compression, softmax.clip(LEAST_PROBABILITY)).sum(axis=1)
     nats = max(p @ by_state, 0)  # Rounding can leave it just below zero.
     return nats / nats_per("bits")
