@@ -45,6 +45,23 @@ def run(tmp_path):
     return python
 
 
+def test_an_edit_after_import_does_not_leave_old_code_in_the_cache(run, tmp_path):
+    score = """
+trials = pandas.DataFrame({"state": 1, "action": [1, 1, 2], "reward": [1, 1, 0]})
+values = {"beta": 3, "alpha": 0.5}
+print(evaluate(trials, "rl", values, participant=None, block=None)["log_likelihood"].item())
+"""
+    start = "import pandas; from pcutils.models import evaluate, learners\n"
+    edit = """
+from pathlib import Path
+source = Path(learners.__file__)
+source.write_text(source.read_text().replace("beta * q[s, a] + stickiness", "0 * stickiness"))
+"""
+    cache = {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+    assert float(run(start + edit + score, **cache)) != pytest.approx(3 * np.log(0.5))
+    assert float(run(start + score, **cache)) == pytest.approx(3 * np.log(0.5))
+
+
 def test_a_download_is_kept_until_the_process_ends(run, tmp_path):
     (tmp_path / "data.mat").write_bytes(b"original")
     code = f"""

@@ -1,7 +1,10 @@
 """A learner or a response model, as a function for numba to compile."""
 
+import functools
+import hashlib
 import importlib
 import inspect
+from pathlib import Path
 from typing import Any
 
 from numba import njit
@@ -16,6 +19,12 @@ _BUILT_IN: dict[tuple[str, str], "Kernel"] = {}
 def is_built_in(function: Any) -> bool:
     """Say whether a function is the library's own."""
     return function.__module__.startswith("pcutils.")
+
+
+@functools.cache
+def source_digest(path: Path) -> str:
+    """Hash a source file. Call this as it is imported, since the file may be edited later."""
+    return hashlib.sha256(path.read_bytes()).hexdigest()
 
 
 class Kernel:
@@ -45,6 +54,7 @@ class Kernel:
         self.function = njit(**options)(function)
         if self.built_in:
             _BUILT_IN[self.key] = self
+            source_digest(Path(inspect.getfile(function)))
 
     def checked(self) -> Any:
         """Return the function to run. Callees may be defined after it, so they are found now."""

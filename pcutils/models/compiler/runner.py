@@ -24,7 +24,7 @@ from pcutils.jit import cached
 from pcutils.jit.caching import OPTIONS
 from pcutils.jit.callees import in_python
 from pcutils.models.block import N_TABLES, Block, Draws, inline
-from pcutils.models.compiler.kernel import is_built_in
+from pcutils.models.compiler.kernel import is_built_in, source_digest
 from pcutils.models.compiler.lanes import WIDTH, as_lanes, zeros
 from pcutils.models.compiler.reference import reference
 
@@ -38,14 +38,18 @@ WIDTHS = {"lanes": WIDTH, "floats": 1, "python": 1}
 #: The rows of `Memory.records`. Each is the field of `Block` with that name.
 RECORDS = ("beta", "cost", "value", "prediction_error", "prior_entropy", "log_likelihood")
 
-#: The files in `models` that any built-in kernel may call.
+#: The files of the library that go into any built-in runner, besides its two kernels' own.
 _SHARED_SOURCES = (
-    "block.py",
-    "learners.py",
-    "responses.py",
-    "compiler/lanes.py",
-    "compiler/reference.py",
+    "jit/caching.py",
+    "models/block.py",
+    "models/learners.py",
+    "models/responses.py",
+    "models/compiler/kernel.py",
+    "models/compiler/lanes.py",
+    "models/compiler/reference.py",
+    "models/compiler/runner.py",
 )
+_SHARED_DIGESTS = [source_digest(Path(__file__).parents[2] / name) for name in _SHARED_SOURCES]
 
 
 class Inputs(NamedTuple):
@@ -291,8 +295,6 @@ def _n_parameters(kernel: Any) -> int:
 
 def _digest(learn: Any, respond: Any) -> str:
     """Fingerprint the files from which a built-in runner is compiled."""
-    models = Path(__file__).parents[1]
-    sources = [models / name for name in _SHARED_SOURCES]
-    sources += [Path(inspect.getfile(kernel.py_func)) for kernel in (learn, respond)]
-    contents = b"".join(path.read_bytes() for path in sources)
-    return hashlib.sha256(contents).hexdigest()[:12]
+    paths = [Path(inspect.getfile(kernel.py_func)) for kernel in (learn, respond)]
+    digests = [*_SHARED_DIGESTS, *map(source_digest, paths)]
+    return hashlib.sha256("".join(digests).encode()).hexdigest()[:12]
