@@ -101,6 +101,8 @@ def softmax(values: Any, beta: Any, out: Any) -> None:
     """Write ``exp(beta * values)``, normalised, to ``out``. ``beta`` must not be negative."""
     if len(out) < len(values):
         raise ValueError("softmax has more values than places to write them.")
+    if len(out) > len(values):
+        raise ValueError("softmax has fewer values than places to write them.")
     top = values[0]
     for a in range(1, len(values)):
         top = max(top, values[a])
@@ -130,6 +132,8 @@ def offered(block: Block, t: int, a: int) -> bool:
 def restrict(block: Block, t: int, policy: Any) -> None:
     """Share a policy, in place, among the options of trial ``t``. `observe` does so for you."""
     if len(block.options):
+        if len(policy) != block.n_actions:
+            raise ValueError("restrict needs a policy with one entry for each action.")
         for a in range(block.n_actions):
             policy[a] = max(policy[a], TINY) * block.options[t, a]
         normalise(policy)
@@ -155,6 +159,8 @@ def observe(block: Block, t: int, values: Any = None) -> tuple[int, int, float]:
         _lapse(block, t)
     if values is not None:  # noqa: SIM102  numba drops this branch only if it stands alone.
         if block.tracing:
+            if s >= len(values) or len(values[s]) < block.n_actions:
+                raise ValueError("The values given to observe must be a states x actions table.")
             for a in range(block.n_actions):
                 block.values[t, a] = values[s][a]
     if block.all_states:

@@ -13,7 +13,14 @@ from pcutils.models.compiler.runner import RECORDS, Inputs, Memory, runner
 from pcutils.models.layout import Layout
 from pcutils.models.model import Model, constant
 from pcutils.models.responses import CHOICE
-from pcutils.models.vetting import describe, improper_trials, refuse_policy, vet, vet_ranges
+from pcutils.models.vetting import (
+    describe,
+    improper_trials,
+    refuse_policy,
+    refuse_writing,
+    vet,
+    vet_ranges,
+)
 from pcutils.trials.sessions import Session
 
 #: Draws without rows, so that one compiled runner serves to score on floats and to simulate.
@@ -40,17 +47,18 @@ class Likelihood(Layout):
             self.session = vet(self)
 
     def _inputs(self, session: Session, tracing: bool = False, all_states: bool = False) -> Inputs:
+        """Copy the trials, since a simulation writes to them and a user's learner might."""
         columns = np.empty((len(self.model.columns), len(session.state)))
         for row, name in enumerate(self.model.columns):
             columns[row] = session.columns[name]
         return Inputs(
             blocks=session.blocks,
-            state=session.state,
+            state=session.state.copy(),
             action=session.action.copy(),
             reward=session.reward.copy(),
             rt=session.rt.copy(),
             columns=columns,
-            options=session.options,
+            options=session.options.copy(),
             source=self.source,
             fixed=self.fixed,
             lapses=self.model.lapse != constant(0.0),
@@ -155,21 +163,25 @@ class Likelihood(Layout):
     ) -> dict[str, np.ndarray]:
         """Return what :meth:`record` does, whatever the policy is."""
         x = np.array(x, float, ndmin=2)
+        fresh_inputs = partial(self._inputs, session or self.session, True, all_states)
 
-        def run_on(engine: str) -> dict[str, np.ndarray]:
-            inputs = self._inputs(session or self.session, tracing=True, all_states=all_states)
+        def run_on(engine: str) -> tuple[Inputs, Memory]:
+            inputs = fresh_inputs()
             memory = Memory.of(inputs, engine)
             scores = np.empty((len(self.source) + 1, 1))
             self._bind(engine, inputs, memory, draws)(x, scores)
-            return _first_lane(inputs, memory)
+            return inputs, memory
 
         try:
-            return run_on(self.engine if draws is None else "floats")
+            inputs, memory = run_on(self.engine if draws is None else "floats")
         except Exception as error:
             if self.model.kernel.built_in:
                 raise
             in_python = partial(run_on, "python")
             raise explain(self._learn, error, in_python, describe(self, x[0])) from None
+        if draws is None and not self.model.kernel.built_in:
+            refuse_writing(self.model, before=fresh_inputs(), after=inputs)
+        return _first_lane(inputs, memory)
 
     def only(self, blocks: np.ndarray) -> "Likelihood":
         """Return a copy that scores only a mask of the blocks, with the same free parameters."""

@@ -11,7 +11,7 @@ from typing import NoReturn, Protocol
 
 import numpy as np
 
-from pcutils.models.compiler.runner import LOWEST_PROBABILITY, SUM_TOLERANCE
+from pcutils.models.compiler.runner import LOWEST_PROBABILITY, SUM_TOLERANCE, Inputs
 from pcutils.models.model import Model
 from pcutils.trials.sessions import Session
 
@@ -159,6 +159,16 @@ def refuse_policy(likelihood: Runnable, x: np.ndarray, policy_at: PolicyAt) -> N
         f"{others or 'There, '}{_example(likelihood.session, policy)}. It must be a probability "
         "distribution throughout the ranges, ends included. Mend the learner, or narrow a range."
     )
+
+
+def refuse_writing(model: Model, before: Inputs, after: Inputs) -> None:
+    """Refuse a learner that changes the trials, which every later run would then see."""
+    for name in ("state", "action", "reward", "rt", "columns", "options"):
+        if not np.array_equal(getattr(before, name), getattr(after, name), equal_nan=True):
+            raise ValueError(
+                f"{model.name} writes to block.{name}, and a learner must leave the trials as "
+                f"they are. Change a copy, as in: {name} = block.{name}.copy()"
+            )
 
 
 def describe(likelihood: Runnable, x: np.ndarray, chosen: np.ndarray | None = None) -> str:

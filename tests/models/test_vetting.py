@@ -244,3 +244,36 @@ def test_saved_fits_work_with_or_without_the_column():
         np.testing.assert_allclose(evaluate(TRIALS, "rl", each)["bic"], fits["bic"][::2])
         pd.testing.assert_frame_equal(compare(each), compare(fits))
         pd.testing.assert_frame_equal(simulate("rl", Q, each), simulate("rl", Q, fits))
+
+
+@learner(beta=BETA)
+def recentres_rewards(block, beta):
+    rewards = block.reward
+    rewards -= 0.5
+    q = np.zeros((block.n_states, block.n_actions))
+    for t in range(block.n_trials):
+        softmax(q[block.state[t]], beta, block.policy[block.state[t]])
+        s, a, r = observe(block, t)
+        q[s, a] = r
+
+
+@learner(beta=BETA)
+def misuses_a_helper(block, beta):
+    q = np.zeros((block.n_states, block.n_actions))
+    for t in range(block.n_trials):
+        n_values = 2 if block.n_trials == 20 else 3
+        softmax(q[block.state[t], :n_values], beta, block.policy[block.state[t]])
+        observe(block, t, q[:1, :1])
+
+
+@pytest.mark.parametrize(
+    ("model", "n_trials", "message"),
+    [
+        (recentres_rewards, 20, "writes to block.reward"),
+        (misuses_a_helper, 20, "fewer values than places"),
+        (misuses_a_helper, 30, "must be a states x actions table"),
+    ],
+)
+def test_a_learner_that_would_spoil_memory_is_refused(model, n_trials, message):
+    with pytest.raises(ValueError, match=message):
+        fit(learners(n_people=1, n_trials=n_trials), model)
