@@ -167,8 +167,12 @@ def _log_priors(x: np.ndarray, priors: np.ndarray) -> np.ndarray:
     for k, prior in enumerate(priors):
         for i in range(len(x)):
             share = (x[i, prior.column] - prior.low) / (prior.high - prior.low)
-            kernel = share ** (prior.a - 1) * (1 - share) ** (prior.b - 1)
-            terms[k, i] = math.log(kernel) - prior.log_scale
+            log_kernel = 0.0
+            if prior.a != 1:  # Otherwise a share of zero would give 0 times infinity.
+                log_kernel += (prior.a - 1) * math.log(share)
+            if prior.b != 1:
+                log_kernel += (prior.b - 1) * math.log(1 - share)
+            terms[k, i] = log_kernel - prior.log_scale
     return terms
 
 

@@ -375,3 +375,11 @@ def test_compare_ranks_by_bic_and_refuses_unlike_fits():
     ]:
         with pytest.raises(ValueError, match=message):
             compare(bad)
+
+
+def test_a_tight_prior_does_not_underflow():
+    model = MODELS["rl"].but(alpha=Parameter(0.0, 1.0, prior=(300, 2700)))
+    row = fit(simulate("rl", [[0.8, 0.2], [0.2, 0.8]]), model).iloc[0]
+    assert row["alpha"] == pytest.approx(0.1, abs=0.005)
+    log_prior = row["log_posterior"] - row["log_likelihood"]
+    assert log_prior == pytest.approx(stats.beta(300, 2700).logpdf(row["alpha"]))
