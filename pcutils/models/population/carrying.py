@@ -165,7 +165,7 @@ class Carry:
 
 
 def reflect(state: State, frames: Frames, carrier: Carrier, rng: np.random.Generator) -> None:
-    """Mirror one coefficient: turn round its correlations, and everyone's standard coordinate.
+    """Mirror one coefficient: turn round its correlations, and carried people's coordinate.
 
     When two coefficients correlate strongly, the prior draws a poorly measured third towards a
     correlation of either -1 or 1 with them. Small steps seldom cross between the two.

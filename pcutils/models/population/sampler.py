@@ -8,8 +8,10 @@ Each iteration makes these moves in turn. Every one leaves the posterior unchang
 4. `Carry` changes the correlations, and people with them.
 5. `reflect` turns round one coefficient's correlations, but only in a fit that has gone on long.
 6. `redraw` seeks other solutions for the people on whom the chains agree least.
-7. `Borrow` tries other people's solutions on everyone, if anyone has two sharp solutions. Such
-   people would stall a `Carry`, and are held still during it.
+7. `Borrow` tries other people's solutions on everyone, but only while someone is held.
+
+People with two sharp solutions can stall a `Carry`. If it does stall, they are held still during it
+and during `reflect`.
 
 Proposals are fitted to the earlier draws of all chains between rounds, each longer than the last.
 So that adaptation is ever rarer (Chimisov, Łatuszyński & Roberts, 2018). Only the size of each
@@ -63,10 +65,12 @@ DISPUTED_SHARE = 1 / 8
 FIRST_REFLECTION = 1_000
 #: The iterations from one reflection to the next. One that is accepted crosses all the way.
 REFLECTION_GAP = 4
+#: A resumed run has no tuning. After this many iterations it has enough to fit its proposals again.
+N_RETUNING = 50
 
 
 class Run(NamedTuple):
-    """The chains so far. This is all that is needed to go on."""
+    """The chains so far. From this a `Sampler` can go on, and tune itself afresh."""
 
     draws: Draws  # since warm-up
     iterations: np.ndarray  # the iteration of each draw
@@ -94,6 +98,7 @@ class Sampler:
         self.score = scorer(self.everyone)
         self.rng = np.random.default_rng([seed, run.n_iterations if run else 0])
         self.run = run or self._start()
+        self.retune_at = run.n_iterations + N_RETUNING if run else None
 
         *population, people = (field[-1].astype(float) for field in self.run.draws)
         self.state = State(Population(*population), people, self.score(people))
@@ -137,6 +142,8 @@ class Sampler:
             kept = [draws.take(still_kept)]
             numbers = iterations[still_kept].tolist()
             for iteration in range(start, stop):
+                if iteration == self.retune_at:
+                    self.adapt(draws)
                 self.iterate(iteration)
                 tick()
                 if iteration >= WARM_UP * stop and iteration % stride == 0:

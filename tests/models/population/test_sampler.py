@@ -165,6 +165,9 @@ def test_people_with_two_sharp_solutions_are_held_still_and_the_posterior_stays_
 
     sampler = run_for(700, structure_of(10, size=1), log_likelihood)
     assert sampler.surrogates.held.any()
+    resumed = Sampler(sampler.structure, sampler.scorer, seed=1, run=sampler.run)
+    next(resumed.rounds(800))
+    assert resumed.surrogates.held.any()  # within its first round
     mean, sd = np.meshgrid(np.linspace(-5, 5, 400), np.linspace(0.01, 5, 250))
     density = stats.norm.pdf(mean, 0, 2) * stats.norm.pdf(sd)
     for own in modes:
