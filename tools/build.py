@@ -31,7 +31,7 @@ MAX_KERNELS = 4
 def toolchain() -> str:
     """Hash the code that every chapter runs on.
 
-    Of the installed packages only the library's dependencies count, so adding a tool reruns nothing.
+    Of installed packages only the library's dependencies count, so adding a tool reruns nothing.
     """
     pyproject = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
     requirements = pyproject["project"]["dependencies"]

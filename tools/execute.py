@@ -66,6 +66,7 @@ def refresh(path: Path) -> None:
     """Execute a chapter and store its outputs, unless it was edited in the meantime."""
     refuse_simulated()
     before = path.read_bytes()
+    depends_on = _dependencies(path)  # Taken first, since they may be edited during the run.
     executed = execute(path)
     for number, cell in enumerate(executed.cells, start=1):
         failed = [text for text in notebook.printed(cell) if MARK in text]
@@ -75,16 +76,19 @@ def refresh(path: Path) -> None:
             )
     if path.read_bytes() != before:
         raise ChapterError(f"{path.name} was saved while it ran. Your edit is kept; run it again.")
-    write(path, notebook.to_bytes(_to_store(executed, path)))
+    write(path, notebook.to_bytes(_to_store(executed, path, depends_on)))
 
 
-def _to_store(executed: NotebookNode, path: Path) -> NotebookNode:
+def _dependencies(path: Path) -> str:
+    return fingerprint([*code_files(), *table_files(path.stem)])
+
+
+def _to_store(executed: NotebookNode, path: Path, depends_on: str) -> NotebookNode:
     """Give the run to store, without the differences that another processor alone would make."""
     stored = notebook.read(path)
     if notebook.samples(executed):
         # A sampler magnifies rounding error until its draws are quite different, though as good.
         # So its stored outputs stay for as long as nothing that they depend on has changed.
-        depends_on = fingerprint([*code_files(), *table_files(path.stem)])
         if stored.metadata.get("sampled_with") == depends_on and notebook.is_as_executed(stored):
             notebook.normalise(stored)  # Its prose may have been edited.
             return stored

@@ -14,12 +14,12 @@ from pcutils import fit_population, load_collins2014
 from pcutils.models.population.convergence import Watched, diagnose
 from pcutils.models.population.link import place
 
-#: The warm-up and the draws of each NUTS chain. These keep the whole benchmark to a quarter hour.
+#: The warm-up and the draws of each NUTS chain. These keep the whole benchmark to half an hour.
 LENGTHS = {
     ("nutpie", "rl"): (300, 700),
     ("numpyro", "rl"): (300, 700),
     ("nutpie", "rlwm_free"): (300, 700),
-    ("numpyro", "rlwm_free"): (200, 300),
+    ("numpyro", "rlwm_free"): (200, 1500),
 }
 #: Two means may differ by this many Monte Carlo standard errors, among some hundreds of means.
 MOST_ERRORS = 4.5

@@ -1,8 +1,8 @@
 """Climb to the nearest maximum in the unit cube, from many starts at once.
 
 The method is L-BFGS (Nocedal, 1980), projected on the cube, with slopes from finite differences.
-SciPy's takes one start at a time, though a likelihood scores 16 points for the price of one. It also
-spends longer on each step than these likelihoods take.
+SciPy's takes one start at a time, though a likelihood scores 16 points for the price of one. It
+also spends longer on each step than these likelihoods take.
 
 The compiled functions use loops, as `pcutils.jit.deferred` requires.
 """

@@ -157,7 +157,7 @@ def _effects_in_own_units(member: Member, effects: np.ndarray) -> np.ndarray:
     # A group's term is its step from 0 to 1. A number's is its slope over one SD about the mean.
     span = np.where(is_indicator(terms), 1, terms.std())
     start = np.where(is_indicator(terms), 0, -span / 2)
-    # The link is not straight, so a change depends on where it starts. Each row of `bases` describes
+    # The link is not straight, so a change depends on where it starts. Each row of `bases` is
     # the person in whom one term is reported: the intercept's, unless only another group has it.
     base = effects @ member.regression.bases.T
     below = member.link(base + effects * start)

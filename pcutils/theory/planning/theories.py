@@ -74,8 +74,9 @@ def disagreement(
     Returns
     -------
     pandas.DataFrame
-        One row per ``capacity``. ``divergence`` is the Kullback-Leibler divergence of softmax from
-        compression, in bits per trial. ``state`` and ``action`` name the choice that compression
+        One row per ``capacity``. ``divergence`` is the Kullback-Leibler divergence
+        KL(compression ‖ softmax), in bits per trial.
+        ``state`` and ``action`` name the choice that compression
         favours most over softmax (by the labels of a DataFrame `q`, or from 0), and
         ``compression`` and ``softmax`` are its probability under each. Where the divergence is
         zero, no choice is favoured, and the first is named.
