@@ -7,8 +7,12 @@ from contextlib import contextmanager
 from typing import Any
 
 import patsy
+import patsy.builtins
 
-from pcutils.trials.names import listing, looked_up
+from pcutils.trials.names import fold, listing, looked_up
+
+#: What a formula can name besides columns, as in ``C(dose, Treatment)``.
+_NOT_COLUMNS = {"np", *patsy.builtins.__all__}
 
 
 @contextmanager
@@ -74,4 +78,10 @@ def _columns_in(factor: str, available: Collection[Any]) -> list[str]:
         tree = ast.parse(factor)
     except SyntaxError:
         raise patsy.PatsyError(f"write a name with spaces as Q({factor!r})") from None
-    return [name for name in map(str, looked_up(tree)) if name in available]
+    in_any_case = set(map(fold, available))
+    columns = []
+    for name in map(str, looked_up(tree)):
+        matches_loosely = fold(name) in in_any_case and name not in _NOT_COLUMNS
+        if name in available or matches_loosely:
+            columns.append(name)
+    return columns

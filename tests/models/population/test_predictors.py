@@ -271,3 +271,10 @@ def test_bad_predictors_are_refused(trials, change, formula, message):
 def test_a_parameter_is_not_both_split_and_predicted_by_one_column(trials):
     with pytest.raises(ValueError, match="same in all blocks with beta_placebo"):
         fit_population(trials, RL.split("beta", "dose"), "~ dose")
+
+
+def test_a_formula_finds_its_columns_in_any_letter_case(trials):
+    formula = "~ C(group, Treatment) * dose + np.log(age)"
+    shouted = trials.assign(treatment=1).rename(columns=str.upper)
+    expected = regression_of(trials, formula).terms
+    pd.testing.assert_frame_equal(regression_of(shouted, formula).terms, expected)
