@@ -165,14 +165,14 @@ def _priors(parameters: list[Parameter], free: list[_Free]) -> np.ndarray:
 def _log_priors(x: np.ndarray, priors: np.ndarray) -> np.ndarray:
     terms = np.empty((len(priors), len(x)))
     for k, prior in enumerate(priors):
+        # A tight prior's kernel would underflow, so take a root of it, and undo that in the log.
+        root = max(prior.a - 1, prior.b - 1, 1.0)
+        low_power = (prior.a - 1) / root
+        high_power = (prior.b - 1) / root
         for i in range(len(x)):
             share = (x[i, prior.column] - prior.low) / (prior.high - prior.low)
-            log_kernel = 0.0
-            if prior.a != 1:  # Otherwise a share of zero would give 0 times infinity.
-                log_kernel += (prior.a - 1) * math.log(share)
-            if prior.b != 1:
-                log_kernel += (prior.b - 1) * math.log(1 - share)
-            terms[k, i] = log_kernel - prior.log_scale
+            root_of_kernel = share**low_power * (1 - share) ** high_power
+            terms[k, i] = root * math.log(root_of_kernel) - prior.log_scale
     return terms
 
 
