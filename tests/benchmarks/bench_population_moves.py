@@ -69,7 +69,7 @@ def unmeasured_third():
 
 def rlwm_on_real_trials():
     trials = with_blocks(load_tasks().query("not duplicate"))
-    return of_trials(trials.query("participant % 3 == 0"), CHOICES["rlwm"])
+    return of_trials(trials, CHOICES["rlwm"])
 
 
 class Problem(NamedTuple):
@@ -86,9 +86,9 @@ PROBLEMS = [
     Problem("Four simulated groups of 10, well measured", four_groups, 2, EVERYDAY),
     Problem("Two parameters that are nearly one, and a third", unmeasured_third, 5, ["Reflect"]),
     Problem(
-        "RLWM on a third of the people of Lai & Gershman (2024)",
+        "RLWM on the tasks of Lai & Gershman (2024)",
         rlwm_on_real_trials,
-        12,
+        60,
         ["Redraw", "Borrow", "holding, and so Borrow"],
     ),
 ]

@@ -65,9 +65,9 @@ def experiment(rng):
 
 
 RANKS = Experiment(
-    "Simulation-based calibration: `~ group * dose` in 12 people from the priors (30 runs)",
+    "Simulation-based calibration: `~ group * dose` in 12 people from the priors (120 runs)",
     experiment,
     quick=1,
-    runs=30,
+    runs=120,
     seed=1608920432,
 )

@@ -6,6 +6,7 @@ from scipy import stats
 
 from pcutils.models.population import gibbs
 from pcutils.models.population import sampler as sampler_module
+from pcutils.models.population.carrying import Carrier, reflect
 from pcutils.models.population.convergence import Watched, diagnose
 from pcutils.models.population.coordinates import Correlations
 from pcutils.models.population.distribution import Population, Structure
@@ -190,12 +191,22 @@ def nearly_one_and_unmeasured(z, who):
     return -(((z[..., :2] - TWICE_MEASURED[who]) / 0.01) ** 2).sum(axis=2) / 2
 
 
-def test_reflecting_crosses_between_the_two_signs_of_an_unmeasured_correlation(always_reflecting):
-    draws = run_for(300, structure_of(60, size=3), nearly_one_and_unmeasured).run.draws
-    third = draws.correlations[..., 0, 2]
-    assert np.median(np.abs(third)) > 0.9
-    share_positive = (third > 0).mean(axis=0)  # in each chain; by symmetry, a half
-    assert np.abs(share_positive - 0.5).max() < 0.25
+def test_reflecting_turns_round_an_unmeasured_coefficient_and_no_other():
+    chains = run_for(100, structure_of(60, size=3), nearly_one_and_unmeasured)
+    state = chains.state
+    carrier = Carrier(chains.structure, chains.surrogates, chains.score)
+    n_turned = np.zeros((3, 3))
+    n_tries = 30
+    for _ in range(n_tries):
+        before = state.population.correlations.copy()
+        frames = Frames.of(chains.structure, state.population, chains.surrogates)
+        reflect(state, frames, carrier, chains.rng)
+        np.testing.assert_array_equal(np.abs(state.population.correlations), np.abs(before))
+        n_turned += (state.population.correlations != before).sum(axis=0)
+
+    # A third of the proposals mirror the third coefficient, and nothing speaks against them.
+    assert n_turned[0, 2] / (n_tries * N_CHAINS) == pytest.approx(1 / 3, abs=0.1)
+    assert n_turned[0, 1] == 0
 
 
 def test_reflecting_keeps_a_weakly_measured_correlation_exact(always_reflecting):
