@@ -20,6 +20,8 @@ from tests.calibration._learners import people, play, two_sessions
 from tests.models.population.test_sampler import nearly_one_and_unmeasured, structure_of
 
 SEEDS = (0, 1, 2)
+#: A person's posterior counts as narrower if an SD is smaller by this factor.
+NARROWER = 1.5
 
 
 def unchanged(structure, population, *rest):
@@ -112,7 +114,26 @@ def least_ess_per_second(structure, scorer, seconds, move, seed):
                 return least_ess(run.draws) / spent
 
 
+def posterior_sds(structure, scorer, move):
+    chains = sampler.Sampler(structure, scorer, seed=1)
+    with WITHOUT[move](chains), np.errstate(all="ignore"):
+        *_, run = chains.rounds(limit=700)
+    return place(run.draws.people).std(axis=(0, 1))
+
+
+def missed_solutions():
+    """Chains that miss one of a person's solutions give them too narrow a posterior."""
+    made = rlwm_on_real_trials()
+    with_every_move = posterior_sds(*made, "nothing")
+    for move in ("Borrow", "Redraw"):
+        ratio = with_every_move / posterior_sds(*made, move)
+        n_narrower = (ratio > NARROWER).any(axis=1).sum()
+        n_wider = (1 / ratio > NARROWER).any(axis=1).sum()
+        print(f"Without {move}, {n_narrower} people have narrower posteriors, and {n_wider} wider")
+
+
 def main():
+    missed_solutions()
     print("The least effective sample size per CPU second, as a share of that with every move")
     for problem in PROBLEMS:
         print(problem.label)
