@@ -22,6 +22,9 @@ TOLERATED_INFLATION = 1.5
 CHANCE_OF_PASSING = 0.999
 #: With a larger SD of log-probability than this, nearly everyone would press only one key.
 LARGEST_KEY_BIAS = 10
+#: Policies are rounded to this many decimals before anyone is drawn from them. Where two actions
+#: are equally likely, NumPy's draws depend on the last bit, and processors differ in that.
+POLICY_DECIMALS = 10
 
 
 class Plan(NamedTuple):
@@ -165,6 +168,7 @@ def _simulate(
     Each follows one of the `policies` (capacities, states, actions), drawn at random.
     """
     n_policies, n_states, n_actions = policies.shape
+    policies = policies.round(POLICY_DECIMALS)
     scores = np.empty(shape)
     n_batches = 1 + scores.size * n_states * n_actions // CELLS_AT_ONCE
     for batch in np.array_split(scores.ravel(), n_batches):  # Each is a view of `scores`.
