@@ -168,9 +168,11 @@ def check_fit(
 
     rows = _labelled(pd.concat(comparisons, ignore_index=True), cell_labels, unit)
     of_curves = rows["trial"].notna()
+    table = rows[~of_curves].drop(columns="trial").reset_index(drop=True)
+    curves = rows[of_curves].reset_index(drop=True)
     return FitCheck(
-        table=rows[~of_curves].drop(columns="trial").reset_index(drop=True),
-        curves=rows[of_curves].reset_index(drop=True),
+        table=table,
+        curves=curves,
         rewards=replay.source,
         trials=pd.concat(kept_trials, ignore_index=True) if keep_trials else None,
     )

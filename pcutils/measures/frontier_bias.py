@@ -11,6 +11,7 @@ import numpy as np
 
 from pcutils.complexity import from_counts
 from pcutils.theory import solver
+from pcutils.theory.optimal import for_solver
 from pcutils.trials.labels import Codes, Floats
 from pcutils.trials.tasks import Task
 
@@ -169,9 +170,7 @@ def _rough_frontier(q: Floats, visits: Floats, complexities: Floats) -> Floats:
     It interpolates, and so is several times as fast as `pcutils.reward_at`. `visits` is in
     proportion to the states' probabilities.
     """
-    visited = visits > 0
-    p_state = visits[visited] / visits.sum()
-    by_action = np.ascontiguousarray(q[visited].T)  # The solver takes actions x states.
+    by_action, p_state = for_solver(q, visits / visits.sum())
     spread = np.ptp(by_action, axis=0).max() or 1
     curve = solver.sweep(by_action, BETAS / spread, p_state)
     return np.interp(complexities, curve.complexity, curve.reward)

@@ -159,8 +159,9 @@ def mixed_model(
     covariance = best.variance * standard.to_random @ relative @ standard.to_random.T
     residual_sd = float(standard.y_unit * np.sqrt(best.variance))
     random_terms = " + ".join(design.random.design_info.term_names)
+    terms = design.fixed.columns.rename("term")
     return MixedModel(
-        coefficients=estimates.t_tests(standard.to_fixed, design.fixed.columns.rename("term")),
+        coefficients=estimates.t_tests(standard.to_fixed, terms),
         anova=_anova(estimates, design.centred, standard.x),
         log_likelihood=log_likelihood,
         method=method,

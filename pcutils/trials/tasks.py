@@ -121,6 +121,7 @@ def _estimated(trials: Trials, batches: list[Batch]) -> Iterator[Task]:
             columns = np.append(actions, beyond_labels) if n_untaken else actions
             found = estimates.lookup(run, states[:, None], columns)
             unknown = np.isnan(found.q[:, : len(actions)])
+            n_unknown = int(unknown.sum()) + n_untaken * len(states)
             q_low, q_high = extremes.bounds(found.q)
             evidence = None
             if estimates.random[run]:
@@ -130,7 +131,7 @@ def _estimated(trials: Trials, batches: list[Batch]) -> Iterator[Task]:
                 counts=counts,
                 q_low=q_low,
                 q_high=q_high,
-                n_unknown=int(unknown.sum()) + n_untaken * len(states),
+                n_unknown=n_unknown,
                 source="pooled" if estimates.pooled[run] else "estimated",
                 evidence=evidence,
                 windfall=estimates.windfall[run],

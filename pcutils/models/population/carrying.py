@@ -43,6 +43,16 @@ HOPELESS = 10
 WORTH_HOLDING = 0.3
 
 
+def _carried(
+    people: np.ndarray, old: Frames, new: Frames, sign: np.ndarray | float = 1.0
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Move everyone to new frames. Give them, and their log density before and after."""
+    standard, before = old.standardise(people)
+    everyone = np.arange(people.shape[1])
+    moved, after = new.unstandardise(sign * standard, everyone)
+    return moved, before, after
+
+
 class Carrier(NamedTuple):
     """What it takes to carry people from one population to another."""
 
@@ -65,10 +75,8 @@ class Carrier(NamedTuple):
         multiplies their standard coordinates. Returns a mask of the chains that moved, and the
         frames of the population that results.
         """
-        standard, old_density = frames.standardise(state.people)
         new_frames = Frames.of(self.structure, population, self.surrogates)
-        everyone = np.arange(self.structure.n_people)
-        people, new_density = new_frames.unstandardise(sign * standard, everyone)
+        people, old_density, new_density = _carried(state.people, frames, new_frames, sign)
         log_likelihood = self.score(people)
         log_ratio = log_ratio + (log_likelihood + new_density).sum(axis=1)
         log_ratio -= (state.log_likelihood + old_density).sum(axis=1)
@@ -209,8 +217,7 @@ def _nudge(
     nudged = Population(*(x + NUDGE * (np.roll(x, 1, axis=0) - x) for x in state.population))
     old_frames = Frames.of(structure, state.population, surrogates)
     new_frames = Frames.of(structure, nudged, surrogates)
-    standard, before = old_frames.standardise(state.people)
-    people, after = new_frames.unstandardise(standard, np.arange(structure.n_people))
+    people, before, after = _carried(state.people, old_frames, new_frames)
     return people, after - before
 
 
