@@ -14,7 +14,7 @@ from sphinx.application import Sphinx
 
 from pcutils.book.scorecard import anchor
 
-from . import anchors, notebook
+from . import anchors, claims, notebook
 
 
 class Unsearched(nodes.comment):
@@ -26,11 +26,13 @@ def prepare(app: Sphinx, page: str, source: list[str]) -> None:
     if not page.startswith("notebooks/"):
         return
     chapter = nbformat.reads(source[0], as_version=4)  # Sphinx passes the text in a list.
-    mismatches = _mismatches(page.removeprefix("notebooks/"), chapter)
+    name = page.removeprefix("notebooks/")
+    mismatches = _mismatches(name, chapter)
     cells = []
     for cell in chapter.cells:
         _use_vectors(cell)
         _label_fold(cell)
+        _link_conclusions(name, cell)
         cells.append(cell)
         if cell.get("execution_count") in mismatches:
             cells.append(mismatches[cell.execution_count])
@@ -44,6 +46,17 @@ def _use_vectors(cell: NotebookNode) -> None:
         if packed := output.get("metadata", {}).get("svgz"):
             output.data["image/svg+xml"] = gzip.decompress(base64.b64decode(packed)).decode()
             output.metadata["image/svg+xml"] = output.metadata["image/png"]
+
+
+def _link_conclusions(name: str, cell: NotebookNode) -> None:
+    """Add to what `Scorecard.show` gives, in the chapter `name`, what only works in the book."""
+    for output in cell.get("outputs", []):
+        recorded = output.get("metadata", {})
+        if "findings" in recorded:
+            [finding] = recorded["findings"]
+            output.data["text/markdown"] = claims.box(name, finding, output.data["text/markdown"])
+        if "scorecard" in recorded:
+            output.data["text/markdown"] += " The [scorecard](scorecard.ipynb) lists them all."
 
 
 def _prompts(content: str) -> dict[str, str]:

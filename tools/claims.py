@@ -1,16 +1,18 @@
-"""The verdicts on the claims, as the front page's answer and figure, and as a list."""
+"""The verdicts on the claims, as the front page's answer and figure, a list, and boxes."""
 
-import math
 from collections.abc import Iterator
 from html import escape
-from typing import Any
 
 import pandas as pd
 import yaml
+from myst_parser.mdit_to_docutils.base import default_slugify
 
+from pcutils.book.scorecard import anchor, describe_evidence
 from pcutils.book.verdicts import STATUSES
 
+from . import marks
 from .files import ROOT
+from .marks import Finding
 
 SOURCES = {
     "lai2024": "Claims of Lai & Gershman (2024)",
@@ -42,15 +44,15 @@ def listing(findings: pd.DataFrame) -> str:
             rows = own[own["status"] == status]
             if len(rows):
                 parts.append(f"```{{rubric}} {status.capitalize()}\n```")
-                parts += map(_markdown_item, rows.itertuples())
+                parts += map(_markdown_item, rows.to_dict("records"))
     return "\n\n".join(parts)
 
 
 def figure(findings: pd.DataFrame) -> str:
-    """Draw every claim in HTML, as a row that links to its section."""
+    """Draw every claim in HTML, as a row that links to its box."""
     parts = []
     for heading, own in _by_source(findings):
-        items = "".join(map(_html_item, own.itertuples()))
+        items = "".join(map(_html_item, own.to_dict("records")))
         parts.append(f'<h3>{escape(heading)}</h3><ul class="claims">{items}</ul>')
     return "\n".join(parts)
 
@@ -65,56 +67,53 @@ def _by_source(findings: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
             yield heading, own
 
 
-def _markdown_item(row: Any) -> str:
-    """Give a row of the findings as a linked claim with its evidence."""
-    item = f"- [{row.claim}](../notebooks/{row.chapter}.ipynb#{row.section}) {row.evidence}"
-    if row.analyses > 1:
-        item += f" ({row.supporting} of {row.analyses} analyses support it.)"
-    return item
+def _markdown_item(finding: Finding) -> str:
+    """Give a finding as a linked claim with its evidence."""
+    address = f"../notebooks/{finding['chapter']}.ipynb#{_anchor(finding)}"
+    return f"- [{finding['claim']}]({address}) {describe_evidence(finding)}"
 
 
-def _html_item(row: Any) -> str:
-    """Give a row of the findings as a linked claim with its verdict and its effect."""
-    verdict = row.status.capitalize()
-    if row.analyses > 1:
-        verdict += f" <small>{row.supporting:g} of {row.analyses:g}</small>"
+def _html_item(finding: Finding) -> str:
+    """Give a finding as a linked claim with its verdict and its effect."""
+    verdict = finding["status"].capitalize()
+    if finding["analyses"] != "1":
+        verdict += f" <small>{finding['supporting']} of {finding['analyses']}</small>"
     return (
-        f'<li class="{row.status.split()[0]}">'
-        f'<a href="../notebooks/{row.chapter}.html#{row.section}">'
-        f'<span class="claim">{escape(row.claim)}</span> '
+        f'<li class="{_colour_class(finding)}">'
+        f'<a href="../notebooks/{finding["chapter"]}.html#{_anchor(finding)}">'
+        f'<span class="claim">{escape(finding["claim"])}</span> '
         f'<span class="verdict">{verdict}</span> '
-        f"{_draw_interval(row)}"
-        f'<span class="effect">{escape(str(row.effect))}: '
-        f"<span>{_write_interval(row)}</span></span></a></li>"
+        f"{marks.draw(finding)}{marks.write(finding)}</a></li>"
     )
 
 
-def _reach(row: Any) -> float:
-    """Give the farthest finite distance of an estimate or its limits from zero, or 1 if none."""
-    distances = [abs(value) for value in (row.low, row.estimate, row.high) if math.isfinite(value)]
-    return max(distances, default=0) or 1
+def box(chapter: str, finding: Finding, paragraph: str) -> str:
+    """Give the MyST of the box in which a chapter shows a claim, and to which links to it lead.
+
+    `paragraph` is what the notebook itself shows: the claim, its verdict and its evidence.
+    """
+    links = ["[How verdicts are reached](../book/verdicts.md)"]
+    if heading := finding["heading"]:
+        address = f"{chapter}.ipynb#{default_slugify(heading)}"
+        links.insert(0, f"[See the analysis: {heading}]({address})")
+    lines = [
+        f":::{{div}} claim-box {_colour_class(finding)}",
+        f":name: {_anchor(finding)}",
+        paragraph,
+        "",
+        f'<div class="measured">{marks.write(finding)}{marks.draw(finding)}</div>',
+        "",
+        " · ".join(links),
+        ":::",
+    ]
+    return "\n".join(lines)
 
 
-def _draw_interval(row: Any) -> str:
-    """Draw an interval with zero in the middle, on a scale that ends where the interval does."""
-    reach = _reach(row)
-
-    def x(value: float) -> str:
-        scaled = min(max(value / reach, -1), 1)  # An infinite limit is drawn at the end.
-        return f"{50 + 46 * scaled:.1f}%"  # The margin leaves room for the dot.
-
-    return (
-        '<svg aria-hidden="true"><line class="zero" x1="50%" x2="50%" y2="100%"/>'
-        f'<line x1="{x(row.low)}" x2="{x(row.high)}" y1="50%" y2="50%"/>'
-        f'<circle cx="{x(row.estimate)}" cy="50%" r="3.5"/></svg>'
-    )
+def _anchor(finding: Finding) -> str:
+    """Name a claim's box after its words, so that the address outlasts any reordering."""
+    return anchor("claim", finding["claim"])
 
 
-def _write_interval(row: Any) -> str:
-    """Write an estimate and its limits, with the decimals that give the largest two figures."""
-    magnitude = math.floor(math.log10(_reach(row)))
-    decimals = max(0, 1 - magnitude)
-    text = f"{row.estimate:z.{decimals}f}"
-    if row.low != row.high:
-        text += f" [{row.low:z.{decimals}f}, {row.high:z.{decimals}f}]"
-    return text.replace("-", "−")
+def _colour_class(finding: Finding) -> str:
+    """Give the first word of the verdict, by which ``book.css`` colours it."""
+    return finding["status"].split()[0]

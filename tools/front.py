@@ -26,7 +26,7 @@ TOPICS = {
 def substitutions() -> dict[str, str]:
     """Summarise the gathered scorecard and conclusions in Markdown."""
     verdicts = results.load("scorecard.csv", dtype=str)["verdict"]
-    findings = results.load("findings.csv")
+    findings = results.load("findings.csv", dtype=str)
     return {
         "slider": _raw(cover.slider()),
         "answer": claims.answer(findings),

@@ -7,9 +7,13 @@ from . import notebook
 from .files import NOTEBOOKS, ROOT, save
 
 SCORECARD = ["paper", "where", "quantity", "published", "reproduced", "verdict", "note"]
-FINDINGS = ["paper", "claim", "status", "evidence", "effect", "estimate", "low", "high"]
+CLAIM = ["paper", "claim", "status", "evidence", "supporting", "analyses"]
+EFFECT = ["effect", "estimate", "low", "high", "claimed_from", "claimed_to"]
 #: The two kinds of row that a chapter records, and the columns of each.
-COLUMNS = {"scorecard": SCORECARD, "findings": [*FINDINGS, "supporting", "analyses"]}
+COLUMNS = {
+    "scorecard": [*SCORECARD, "chapter", "section"],
+    "findings": [*CLAIM, *EFFECT, "chapter", "heading"],
+}
 
 
 def pages() -> list[str]:
@@ -32,7 +36,7 @@ def collect(kind: str) -> pd.DataFrame:
     for name in chapters():
         chapter = notebook.read(NOTEBOOKS / f"{name}.ipynb")
         rows += [row | {"chapter": name} for row in notebook.recorded(chapter, kind)]
-    return pd.DataFrame(rows, columns=[*COLUMNS[kind], "chapter", "section"])
+    return pd.DataFrame(rows, columns=COLUMNS[kind])
 
 
 def gather() -> None:

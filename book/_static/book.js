@@ -12,7 +12,7 @@ function create(tag, properties) {
 function reveal() {
   const anchor = document.getElementById(location.hash.slice(1));
   if (!anchor) return;
-  const target = anchor.closest("p, div.cell") ?? anchor;
+  const target = anchor.closest("p, .claim-box, div.cell") ?? anchor;
   const fold = target.closest("details") ?? target.querySelector(":scope > details:has(img)");
   if (fold) fold.open = true;
   target.scrollIntoView({ behavior: "instant" });
@@ -42,16 +42,35 @@ function enlarge(image) {
   dialog.addEventListener("click", () => dialog.close());
   // Sphinx's highlighter would otherwise take the Escape key.
   dialog.addEventListener("keydown", (event) => event.stopPropagation());
-  dialog.addEventListener("close", () => dialog.remove());
+  dialog.addEventListener("close", () => {
+    dialog.remove();
+    if (history.state?.enlarged !== undefined) history.back();
+  });
   document.body.appendChild(dialog).showModal();
   markOverflow(frame);
 }
 
-for (const image of document.querySelectorAll(".cell_output img")) {
+// An enlarged figure fills the screen like a new page. So it is a step in the browser's history:
+// Back closes it, and Forward opens it again.
+const figures = [...document.querySelectorAll(".cell_output img")];
+
+function followHistory() {
+  const wanted = figures[history.state?.enlarged];
+  const open = document.querySelector("dialog.enlarged");
+  if (wanted && !open) enlarge(wanted);
+  if (open && !wanted) open.close();
+}
+addEventListener("popstate", followHistory);
+addEventListener("load", followHistory); // The page may be reloaded at such a step.
+
+for (const [index, image] of figures.entries()) {
   const button = create("button", { className: "enlarge", title: "Enlarge" });
   (image.closest("a") ?? image).replaceWith(button);
   button.append(image);
-  button.addEventListener("click", () => enlarge(image));
+  button.addEventListener("click", () => {
+    history.pushState({ enlarged: index }, "");
+    enlarge(image);
+  });
 }
 
 // An equation that nearly fits is made to.

@@ -1,11 +1,21 @@
 // Puts a figure first when the query names it, and keeps folded code out of the excerpts.
 // tools/site.py defines FIGURES. This runs after Sphinx's script loads and before it searches.
 
+// "5c" or "s3". It captures the number and the panel.
+const NUMBER_AND_PANEL = /(?:\b|(?<=fig|figure|table|lai|liu))(s?\d)\s?([a-i]?)\b/;
+// The parts of a citation such as "Lai & Gershman (2024),".
+const CITATION = /lai|liu|gershman|\band\b|\d{4}|\W/g;
+
 function parseName(text) {
   const lower = text.toLowerCase();
-  const [, number, panel] = lower.match(/(?:\b|(?<=fig|figure|table))(s?\d)\s?([a-i]?)\b/) ?? [];
-  const kind = lower.match(/\b(fig|table|appendix)/)?.[0] ?? (number?.[0] === "s" ? "fig" : "");
-  return { author: lower.match(/\b(lai|liu)/)?.[0], kind, number, panel };
+  const [, number, panel] = lower.match(NUMBER_AND_PANEL) ?? [];
+  const author = lower.match(/\b(lai|liu)/)?.[0];
+  let kind = lower.match(/\b(fig|table|appendix)/)?.[0];
+
+  // With no such word, "Lai 5C" and "S3" still name figures, but "Lai Task 1" does not.
+  const otherWords = lower.replace(NUMBER_AND_PANEL, "").replace(CITATION, "");
+  if (!otherWords) kind = "fig";
+  return { author, kind, number, panel };
 }
 
 function figuresNamed(query) {

@@ -3,6 +3,7 @@
 import math
 import os
 import re
+from collections.abc import Mapping
 from decimal import ROUND_DOWN, ROUND_HALF_UP, Decimal
 from typing import Any
 
@@ -10,7 +11,7 @@ import pandas as pd
 from IPython import get_ipython
 from IPython.display import Markdown, display
 
-from pcutils.book.verdicts import STATUSES, Expectations, judge, support
+from pcutils.book.verdicts import STATUSES, Expectations, claimed_range, judge, support
 from pcutils.data import results
 from pcutils.plotting.display import markdown_table
 from pcutils.trials.names import in_words
@@ -96,9 +97,9 @@ def _stored_rows(chapter: str | None) -> dict[str, dict[str, Any]]:
     return {row["quantity"]: row for row in rows}
 
 
-def anchor(chapter: str, quantity: str) -> str:
-    """Name the place in the built book that explains a result that is not a match."""
-    return "-".join(re.findall("[a-z0-9]+", f"{chapter} {quantity}".lower()))
+def anchor(prefix: str, words: str) -> str:
+    """Name a place in the built book: a claim, or the reason why a result is not a match."""
+    return "-".join(re.findall("[a-z0-9]+", f"{prefix} {words}".lower()))
 
 
 def tally(verdicts: pd.Series) -> str:
@@ -193,6 +194,8 @@ class Scorecard:
         expect: Expectations,
         evidence: str,
         label: str = "",
+        heading: str = "",
+        digits: int = 2,
     ) -> None:
         """Judge a conclusion, and record the verdict for the front page.
 
@@ -208,30 +211,38 @@ class Scorecard:
             A sentence with the numbers behind the verdict.
         label
             What that first effect measures, with its unit, if its name is not clear alone.
+        heading
+            The heading of the chapter's section that shows the result.
+        digits
+            The number of decimals with which the chapter writes that first effect.
         """
         sides = support(rows, expect)
         effect = next(iter(expect))
         primary = rows[rows["effect"] == effect].iloc[0]
+        claimed_from, claimed_to = claimed_range(expect[effect])
         self._findings[claim] = {
             "paper": paper,
             "claim": claim,
             "status": judge(rows, expect),
             "evidence": " ".join(evidence.split()),
             "effect": label or effect,
-            **{name: f"{primary[name]:z.3g}" for name in ("estimate", "low", "high")},
+            # Rounded here and never again, so that every page writes the same digits.
+            **{name: f"{primary[name]:z.{digits}f}" for name in ("estimate", "low", "high")},
+            "claimed_from": f"{claimed_from:g}",
+            "claimed_to": f"{claimed_to:g}",
             "supporting": str((sides > 0).sum()),
             "analyses": str(len(sides)),
+            "heading": heading,
             "cell": _current_cell(),
         }
 
     def show(self) -> None:
         """Show the conclusions and the count of verdicts, and list the results that differ."""
         rows = [self._row(quantity) for quantity in self._printed]
-        findings = list(self._findings.values())
-        parts = [_describe_finding(finding) for finding in findings]
+        for finding in self._findings.values():
+            display(Markdown(_describe_finding(finding)), metadata={"findings": [finding]})
         if rows:
-            parts += _describe_rows(pd.DataFrame(rows))
-        display(Markdown("\n\n".join(parts)), metadata={"scorecard": rows, "findings": findings})
+            _show_rows(rows)
 
     def _row(self, quantity: str) -> dict[str, Any]:
         """Give a quantity's row of the scorecard: what is printed, and then what we found."""
@@ -249,30 +260,35 @@ class Scorecard:
 def _describe_finding(finding: dict[str, Any]) -> str:
     """Give a paragraph of Markdown with a claim, its verdict and its evidence."""
     status = STATUSES[finding["status"]]
-    text = f"**“{finding['claim']}”** [*{status}*](../book/verdicts.md) {finding['evidence']}"
+    return f"**“{finding['claim']}”** *{status}* {describe_evidence(finding)}"
+
+
+def describe_evidence(finding: Mapping[str, Any]) -> str:
+    """Give a finding's evidence, with the count of supporting analyses if there are several."""
+    text = finding["evidence"]
     if finding["analyses"] != "1":
         text += f" ({finding['supporting']} of {finding['analyses']} analyses support it.)"
     return text
 
 
-def _describe_rows(rows: pd.DataFrame) -> list[str]:
-    """Give paragraphs of Markdown: the count of verdicts, and a table of any that differ."""
-    count = (
-        f"Of the printed results that this chapter covers, {tally(rows['verdict'])}. "
-        "The [scorecard](scorecard.ipynb) lists them all."
-    )
-    n_changed = rows["note"].str.contains(_CHANGED, regex=False).sum()
+def _show_rows(rows: list[dict[str, Any]]) -> None:
+    """Show the count of verdicts, and a table of the results that differ."""
+    results_table = pd.DataFrame(rows)
+    count = f"Of the printed results that this chapter covers, {tally(results_table['verdict'])}."
+    n_changed = results_table["note"].str.contains(_CHANGED, regex=False).sum()
     if n_changed:
         count += (
             f" **This run is not the book's own:** an edit has changed {n_changed} of the results"
             " that don't match. Such a change is no fault of the paper."
         )
+    display(Markdown(count), metadata={"scorecard": rows})
+
     columns = ["quantity", "published", "reproduced", "note"]
-    differing = rows.loc[rows["verdict"] == "differs", columns]
+    differing = results_table.loc[results_table["verdict"] == "differs", columns]
     if differing.empty:
-        return [count]
+        return
     differing["reproduced"] = [f"{float(value):.6g}" for value in differing["reproduced"]]
-    return [count, markdown_table(differing.rename(columns=str.capitalize))]
+    display(Markdown(markdown_table(differing.rename(columns=str.capitalize))))
 
 
 def _current_cell() -> int | None:

@@ -59,6 +59,11 @@ def _estimate_and_interval(effect: Any) -> Sequence[Any]:
     return effect, effect, effect
 
 
+def claimed_range(expected: int | tuple[float, float]) -> tuple[float, float]:
+    """Give the range in which a claim puts an effect, whether it names a sign or a range."""
+    return _RANGES[expected] if isinstance(expected, int) else expected
+
+
 def support(rows: pd.DataFrame, expect: Expectations) -> pd.Series:
     """Say whether each analysis supports a claim (1), opposes it (-1) or leaves it open (0).
 
@@ -70,7 +75,7 @@ def support(rows: pd.DataFrame, expect: Expectations) -> pd.Series:
         own = rows[rows["effect"] == name].set_index("analysis")
         if not own.index.equals(pd.Index(rows["analysis"].unique())):
             raise ValueError(f"Every analysis must give the effect {name!r} once.")
-        lower, upper = _RANGES[expected] if isinstance(expected, int) else expected
+        lower, upper = claimed_range(expected)
         inside = (own["low"] > lower) & (own["high"] < upper)
         outside = (own["high"] <= lower) | (own["low"] >= upper)
         sides.append(inside.astype(int) - outside.astype(int))

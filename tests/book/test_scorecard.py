@@ -56,7 +56,7 @@ def run_task3(monkeypatch, edited):
         value = edited.get(row.quantity, float(row.reproduced))
         card.record(row.quantity, value, note="The paper's slip.")
     card.show()
-    return shown[0]
+    return "\n\n".join(shown)
 
 
 def test_a_readers_edit_is_not_blamed_on_the_paper(monkeypatch):

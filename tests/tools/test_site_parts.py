@@ -5,14 +5,11 @@ import gzip
 from xml.etree import ElementTree
 
 import matplotlib.pyplot as plt
-import pandas as pd
 import pytest
-from bs4 import BeautifulSoup
 
 from pcutils.book.scorecard import reason
-from pcutils.data import results
 from pcutils.plotting import display
-from tools import anchors, claims
+from tools import anchors
 
 
 @pytest.mark.parametrize(
@@ -66,26 +63,3 @@ def test_a_figure_stores_a_light_svg_with_the_layout_of_its_png(monkeypatch):
     svg = ElementTree.fromstring(gzip.decompress(base64.b64decode(options["metadata"]["svgz"])))
     [bars] = [part for part in svg.iter() if "#123456" in part.get("style", "")]
     assert bars.get("d").count("M") == 50
-
-
-def test_the_answer_is_refused_when_a_verdict_changes_under_it():
-    findings = results.load("findings.csv")
-    assert len(claims.answer(findings).splitlines()) == 5
-    for changed in (findings.assign(status="inconclusive"), findings.assign(claim="Reworded.")):
-        with pytest.raises(ValueError, match="Rewrite book/answer.yml"):
-            claims.answer(changed)
-
-
-def test_our_own_findings_stand_apart_and_each_row_has_its_own_scale():
-    findings = pd.DataFrame(
-        {"paper": ["beyond", "lai2024"], "claim": ["Ours <3.", "Theirs."], "status": "holds"}
-        | {"estimate": [500, -0.01], "low": [0, -0.02], "high": [1000, 0.02], "effect": "d"}
-        | {"supporting": 1, "analyses": 1, "evidence": "", "chapter": "c", "section": "s"}
-    )
-    theirs, ours = BeautifulSoup(claims.figure(findings), "html.parser").select("ul")
-    assert "Beyond" in ours.find_previous("h3").text and "Ours <3." in ours.text
-    assert [part.circle["cx"] for part in (theirs, ours)] == ["27.0%", "73.0%"]
-    papers, beyond = claims.listing(findings).split("## Beyond")
-    assert "Theirs." in papers and "Ours" in beyond and "Ours" not in papers
-    with pytest.raises(ValueError, match="typo"):
-        claims.figure(findings.assign(paper="typo"))

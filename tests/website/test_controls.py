@@ -107,7 +107,8 @@ def test_a_tap_enlarges_a_figure_and_each_way_out_closes_it(visit):
     page = visit("notebooks/set_size", phone=True)
     figure, dialog = page.locator("#lai-fig-6b img"), page.get_by_role("dialog")
     close = dialog.get_by_role("button", name="Close")
-    for leave in (close.click, dialog.get_by_role("img").click, lambda: close.press("Escape")) * 2:
+    ways_out = [close.click, dialog.get_by_role("img").click, lambda: close.press("Escape")]
+    for leave in [*ways_out, page.go_back] * 2:
         figure.click()
         assert (
             dialog.get_by_role("img").bounding_box()["width"] > 2 * figure.bounding_box()["width"]
@@ -115,6 +116,32 @@ def test_a_tap_enlarges_a_figure_and_each_way_out_closes_it(visit):
         expect(dialog.get_by_text("Scroll sideways")).to_be_visible()
         leave()
         expect(dialog).to_have_count(0)
+        page.wait_for_function("history.state === null")
+        expect(figure).to_be_in_viewport()
+
+
+def test_an_enlarged_figure_is_one_step_of_the_history(visit):
+    visit("book/verdicts")
+    page = visit("notebooks/set_size")
+    dialog = page.get_by_role("dialog")
+    page.locator("#lai-fig-6b img").click()
+    page.go_back()
+    expect(dialog).to_have_count(0)
+    page.go_forward()
+    expect(dialog).to_be_visible()
+    page.reload()
+    dialog.get_by_role("button", name="Close").click()
+    page.wait_for_function("history.state === null")
+    page.go_back()
+    page.wait_for_url("**/verdicts.html")
+
+
+def test_dark_mode_dims_no_figure(visit):
+    page = visit("notebooks/set_size")
+    page.evaluate("document.documentElement.dataset.theme = 'dark'")
+    page.locator("#lai-fig-6b img").click()
+    for image in page.locator("dialog img, article img").all():
+        expect(image).to_have_css("filter", "none")
 
 
 def test_on_a_phone_the_drawers_open_and_close_after_a_choice(visit):

@@ -16,6 +16,14 @@ def target(soups, page, link):
     return soups[(page.parent / url.path).resolve()].find(id=url.fragment)
 
 
+def assert_shows_target(page, selector):
+    """Check that, once the page has settled, a part lies wholly between the header and the foot."""
+    page.evaluate("typeset")
+    expect(page.locator(selector)).to_be_in_viewport(ratio=0.99)
+    header = page.locator(".bd-header-article").bounding_box()
+    assert page.locator(selector).bounding_box()["y"] >= header["y"] + header["height"]
+
+
 def test_each_entry_of_the_index_has_its_own_figure_or_table(html, soups):
     page, places = html / "book" / "figures.html", {"lai": [], "liu": []}
     for row in soups[page].select("article tbody tr"):
@@ -65,6 +73,10 @@ def test_the_scorecard_opens_the_reason_and_shows_it(visit):
     ("query", "first"),
     [
         ("Fig 5C", ["Lai Fig 5C", "Liu Fig 5C"]),
+        ("Lai 5C", ["Lai Fig 5C"]),
+        ("Liu & Gershman (2025), 5c", ["Liu Fig 5C"]),
+        ("5C", ["Lai Fig 5C", "Liu Fig 5C"]),
+        ("liu s4", ["Liu S4 Fig"]),
         ("Fig 4B", ["Lai Fig 4B", "Liu Fig 4B"]),
         ("liu figure 3b", ["Liu Fig 3B"]),
         ("Lai Fig. S3", ["Lai S3 Fig"]),
@@ -75,6 +87,13 @@ def test_a_search_for_a_figure_finds_it_first(visit, query, first):
     links = visit("search", f"?q={query}").locator("ul.search > li > a")
     for place, name in enumerate(first):
         expect(links.nth(place)).to_contain_text(name)
+
+
+@pytest.mark.parametrize("query", ["Lai Task 1", "Lai 2024", "Lai"])
+def test_a_search_for_something_else_names_no_figure(visit, query):
+    page = visit("search", f"?q={query}")
+    expect(page.locator("ul.search > li").first).to_be_visible()
+    assert page.evaluate("query => figuresNamed(query)", query) == []
 
 
 def test_a_search_leads_to_the_figure_and_leaves_out_folded_code(visit):
@@ -99,8 +118,51 @@ def test_the_front_page_leads_from_anywhere_on_a_card_or_a_claim(visit):
     page.wait_for_url("**/scorecard.html")
     first = findings.iloc[0]
     visit("book/index").locator(".claims svg").first.click()
-    page.wait_for_url(f"**/{first['chapter']}.html#{first['section']}")
-    expect(page.locator(f"#{first['section']} > :is(h2, h3)")).to_be_in_viewport()
+    box = page.locator(".claim-box:target")
+    expect(box).to_contain_text(first["claim"])
+    box.get_by_role("link", name="See the analysis").click()
+    expect(page.get_by_role("heading", name=first["heading"])).to_be_in_viewport()
+
+
+def test_each_claim_leads_to_a_box_of_its_own_with_the_same_mark_and_numbers(html, soups):
+    front = html / "book" / "index.html"
+    rows = soups[front].select(".claims a")
+    assert len({row["href"] for row in rows}) == len(results.load("findings.csv"))
+    for row in rows:
+        box = target(soups, front, row)
+        assert "claim-box" in box["class"]
+        assert box.svg == row.svg
+        assert box.select_one(".effect") == row.select_one(".effect")
+        assert "See the analysis" in box.text
+
+    listed = soups[html / "book" / "findings.html"].select("article li a")
+    assert {link["href"] for link in listed} == {row["href"] for row in rows}
+
+
+@pytest.mark.parametrize("chapter", results.load("findings.csv")["chapter"].unique())
+def test_on_a_phone_a_claims_link_shows_that_claim_and_highlights_it(visit, chapter):
+    page = visit("book/index", phone=True)
+    links = page.locator(f".claims a[href*='/{chapter}.html']")
+    *others, _ = links.evaluate_all("links => links.map(link => link.hash)")
+    links.last.click()
+    page.wait_for_url(f"**/{chapter}.html#*")
+    assert_shows_target(page, ".claim-box:target")
+    for address in others:
+        page.evaluate("address => location.hash = address", address)
+        assert_shows_target(page, f".claim-box{address}:target")
+
+    outlines = page.locator(".claim-box").evaluate_all(
+        "boxes => boxes.map(box => getComputedStyle(box).outlineStyle)"
+    )
+    assert outlines.count("solid") == 1
+
+
+@pytest.mark.parametrize("phone", [False, True])
+def test_the_link_to_lai_fig_8e_shows_it_below_an_explorable_figure(visit, phone):
+    page = visit("book/figures", phone=phone)
+    page.locator("a[href$='#lai-fig-8e']").click()
+    page.wait_for_url("**/individual_differences.html#*")
+    assert_shows_target(page, "#lai-fig-8e img")
 
 
 @pytest.mark.parametrize("task", [1, 2, 3])
