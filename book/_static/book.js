@@ -15,7 +15,7 @@ function reveal() {
   const target = anchor.closest("p, .claim-box, div.cell") ?? anchor;
   const fold = target.closest("details") ?? target.querySelector(":scope > details:has(img)");
   if (fold) fold.open = true;
-  target.scrollIntoView({ behavior: "instant" });
+  target.scrollIntoView();
 }
 
 // Typesetting and images move the target after the browser has scrolled to it.
@@ -61,7 +61,6 @@ function followHistory() {
   if (open && !wanted) open.close();
 }
 addEventListener("popstate", followHistory);
-addEventListener("load", followHistory); // The page may be reloaded at such a step.
 
 for (const [index, image] of figures.entries()) {
   const button = create("button", { className: "enlarge", title: "Enlarge" });

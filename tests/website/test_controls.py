@@ -18,6 +18,7 @@ each_explorable = pytest.mark.parametrize(
     ],
 )
 DRAWN = "root => JSON.stringify([...root.querySelectorAll('.js-plotly-plot')].map(p => p.data))"
+IS_BACK_ON_THE_PAGE = "history.state?.enlarged === undefined"
 
 # Plotly fits a responsive figure to its box a moment after drawing it, so that is waited for too.
 SIZES = """async root => {
@@ -116,7 +117,7 @@ def test_a_tap_enlarges_a_figure_and_each_way_out_closes_it(visit):
         expect(dialog.get_by_text("Scroll sideways")).to_be_visible()
         leave()
         expect(dialog).to_have_count(0)
-        page.wait_for_function("history.state === null")
+        page.wait_for_function(IS_BACK_ON_THE_PAGE)
         expect(figure).to_be_in_viewport()
 
 
@@ -129,9 +130,8 @@ def test_an_enlarged_figure_is_one_step_of_the_history(visit):
     expect(dialog).to_have_count(0)
     page.go_forward()
     expect(dialog).to_be_visible()
-    page.reload()
     dialog.get_by_role("button", name="Close").click()
-    page.wait_for_function("history.state === null")
+    page.wait_for_function(IS_BACK_ON_THE_PAGE)
     page.go_back()
     page.wait_for_url("**/verdicts.html")
 

@@ -1,7 +1,7 @@
 """A link or a search lands on its answer."""
 
 import re
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 import pytest
 from playwright.sync_api import expect
@@ -84,7 +84,7 @@ def test_the_scorecard_opens_the_reason_and_shows_it(visit):
     ],
 )
 def test_a_search_for_a_figure_finds_it_first(visit, query, first):
-    links = visit("search", f"?q={query}").locator("ul.search > li > a")
+    links = visit("search", f"?q={quote(query)}").locator("ul.search > li > a")
     for place, name in enumerate(first):
         expect(links.nth(place)).to_contain_text(name)
 
@@ -158,11 +158,13 @@ def test_on_a_phone_a_claims_link_shows_that_claim_and_highlights_it(visit, chap
 
 
 @pytest.mark.parametrize("phone", [False, True])
-def test_the_link_to_lai_fig_8e_shows_it_below_an_explorable_figure(visit, phone):
+def test_a_link_does_not_overshoot_its_figure(visit, phone):
     page = visit("book/figures", phone=phone)
     page.locator("a[href$='#lai-fig-8e']").click()
     page.wait_for_url("**/individual_differences.html#*")
     assert_shows_target(page, "#lai-fig-8e img")
+    # Smooth scrolling overshoots only sometimes, depending on the order in which a page loads.
+    expect(page.locator("html")).to_have_css("scroll-behavior", "auto")
 
 
 @pytest.mark.parametrize("task", [1, 2, 3])
