@@ -36,7 +36,7 @@ sphinx:
       - sphinx_external_toc
       - sphinxcontrib.bibtex
       - tools.site
-    html_css_files: [book.css]
+    html_css_files: [book.css, print.css]
     html_context: { default_mode: auto }
     nb_render_markdown_format: myst
     myst_heading_anchors: 3
