@@ -4,12 +4,42 @@ import os
 from typing import Any
 
 BRANCH = "main"  # The one that the workflow publishes.
+#: The workflow copies `BRANCH` here, with each chapter's download in place of its source.
+DOWNLOADS_BRANCH = "generated-notebooks"
 BINDER = "https://mybinder.org"
+COLAB = "https://colab.research.google.com"
+#: The environment variable that gives the site's address, if GitHub Pages' usual one is wrong.
+SITE_URL = "PCUTILS_SITE_URL"
 
 
 def name() -> str | None:
     """Give ``OWNER/NAME`` when GitHub's workflow builds the book."""
     return os.environ.get("GITHUB_REPOSITORY") or None
+
+
+def site_url() -> str | None:
+    """Give the address of the published site, with no final slash, if it is known."""
+    if given := os.environ.get(SITE_URL):
+        return given.rstrip("/")
+    repository = name()
+    if not repository:
+        return None
+    owner, project = repository.split("/")
+    host = f"{owner.lower()}.github.io"
+    # GitHub serves the repository that is named after the host from the host's root.
+    return f"https://{host}" if project.lower() == host else f"https://{host}/{project}"
+
+
+def page_url(page: str, anchor: str = "") -> str | None:
+    """Give the address of a page such as ``book/glossary``, if the site's is known."""
+    site = site_url()
+    return f"{site}/{page}.html{anchor}" if site else None
+
+
+def archive_url() -> str:
+    """Give the address of the source that is being built, which pip can install without git."""
+    commit = os.environ.get("GITHUB_SHA") or BRANCH
+    return f"https://github.com/{name()}/archive/{commit}.zip"
 
 
 def theme_options() -> dict[str, Any]:
@@ -31,7 +61,9 @@ def run_links(page: str) -> str:
     """Give the HTML of the links under a chapter's title."""
     links = [f'<a href="../_sources/{page}.ipynb" download>Download the notebook</a>']
     if name():
-        url = f"{BINDER}/v2/gh/{name()}/{BRANCH}?urlpath=lab/tree/{page}.ipynb"
-        links.append(f'<a href="{url}">Run it on Binder</a>')
+        colab = f"{COLAB}/github/{name()}/blob/{DOWNLOADS_BRANCH}/{page}.ipynb"
+        binder = f"{BINDER}/v2/gh/{name()}/{DOWNLOADS_BRANCH}?urlpath=lab/tree/{page}.ipynb"
+        links.append(f'<a href="{colab}">Run it on Colab</a>')
+        links.append(f'<a href="{binder}">Run it on Binder</a>')
     links.append('<a href="../book/index.html#run-it-yourself">Get pcutils</a>')
     return f'<p class="run-links">{" ".join(links)}</p>'

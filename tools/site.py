@@ -11,8 +11,8 @@ from docutils import nodes
 from sphinx.application import Sphinx
 from sphinx.config import Config
 
-from . import anchors, cells, repository
-from .files import ROOT
+from . import anchors, cells, downloads, gather, notebook, plain_markdown, repository
+from .files import write
 from .front import substitutions
 
 #: The environment variable by which the build names the chapters that it could not execute.
@@ -29,19 +29,33 @@ def setup(app: Sphinx) -> dict[str, Any]:
     app.connect("doctree-read", cells.fold_code)
     app.connect("doctree-read", cells.wrap_equations)
     app.connect("doctree-read", anchors.add)
+    app.connect("doctree-read", _anchor_slugs)
     app.connect("doctree-read", _mark_stored)
     app.connect("doctree-read", _add_run_links)
     app.connect("html-page-context", _add_scripts)
     app.connect("html-page-context", _fix_citation_roles)
     app.connect("build-finished", _copy_plotly)
+    app.connect("build-finished", _write_downloads)
     return {"parallel_read_safe": True}
 
 
 def _configure(app: Sphinx, config: Config) -> None:
     """Add the settings that ``_config.yml`` can't hold, because they are computed."""
-    config.bibtex_bibfiles = sorted(map(str, ROOT.glob("book/references/*.bib")))
+    config.bibtex_bibfiles = plain_markdown.bibliography_files()
     config.myst_substitutions = substitutions()
     config.html_theme_options |= repository.theme_options()
+
+
+def _anchor_slugs(app: Sphinx, doctree: nodes.document) -> None:
+    """Anchor each heading under the name that the chapters' links use, for their downloads.
+
+    A link to "The paper's tests" says ``#the-papers-tests``, which is MyST's slug. Sphinx's own
+    anchor is ``#the-paper-s-tests``, and MyST translates only the links within the site.
+    """
+    for section in doctree.findall(nodes.section):
+        slug = section.get("slug")
+        if slug and slug not in doctree.ids:
+            section["ids"].append(slug)
 
 
 def _mark_stored(app: Sphinx, doctree: nodes.document) -> None:
@@ -90,3 +104,11 @@ def _copy_plotly(app: Sphinx, error: Exception | None) -> None:
     if error is None:
         script = files("plotly") / "package_data" / "plotly.min.js"
         shutil.copyfile(str(script), Path(app.outdir) / "_static" / "plotly.min.js")
+
+
+def _write_downloads(app: Sphinx, error: Exception | None) -> None:
+    """Replace Sphinx's copy of each chapter's source, which both download buttons give."""
+    if error is None:
+        for name in gather.chapters():
+            path = Path(app.outdir) / "_sources" / "notebooks" / f"{name}.ipynb"
+            write(path, notebook.to_bytes(downloads.generate(name)))

@@ -1,15 +1,16 @@
 """Every page is whole, accessible and legible on a phone, and can be taken away to run."""
 
+import re
 from urllib.parse import unquote, urlsplit
 
 import pytest
 from axe_playwright_python.sync_playwright import Axe
 
-from tools import gather, repository
-from tools.files import NOTEBOOKS
+from tools import downloads, gather, notebook, repository
 
 pytestmark = pytest.mark.xdist_group("site")
 each_page = pytest.mark.parametrize("name", gather.pages())
+each_chapter = pytest.mark.parametrize("name", gather.chapters())
 # Folds fade in and themes blend. Contrast is to be measured on the colours that they end at.
 STILL = "*, ::before, ::after { animation: none !important; transition: none !important }"
 
@@ -58,16 +59,46 @@ def test_only_a_chapter_that_was_not_executed_says_so(soups):
     assert marked == ["task2"]
 
 
-@pytest.mark.parametrize("name", gather.chapters())
-def test_a_chapter_offers_its_notebook_and_binder(html, soups, name):
+@each_chapter
+def test_a_chapter_offers_its_download_colab_and_binder(html, soups, name, monkeypatch):
     page = html / "notebooks" / f"{name}.html"
-    download, binder, _ = (link["href"] for link in soups[page].select(".run-links a"))
-    assert (page.parent / download).read_bytes() == (NOTEBOOKS / f"{name}.ipynb").read_bytes()
-    assert binder.endswith(f"/v2/gh/owner/book/main?urlpath=lab/tree/notebooks/{name}.ipynb")
+    ours, colab, binder, _ = (link["href"] for link in soups[page].select(".run-links a"))
+    assert soups[page].select_one(".btn-download-source-button")["href"] == ours
+    [only_copy] = html.rglob(f"{name}.ipynb")
+    assert (page.parent / ours).resolve() == only_copy
+    monkeypatch.setenv("GITHUB_REPOSITORY", "owner/book")
+    assert only_copy.read_bytes() == notebook.to_bytes(downloads.generate(name))
+
+    path = f"notebooks/{name}.ipynb"
+    assert colab.endswith(f".google.com/github/owner/book/blob/generated-notebooks/{path}")
+    assert binder.endswith(f"/v2/gh/owner/book/generated-notebooks?urlpath=lab/tree/{path}")
 
 
-def test_both_download_links_save_the_file_from_a_host_that_serves_it_as_text(visit):
-    page, content = visit("notebooks/set_size"), (NOTEBOOKS / "set_size.ipynb").read_bytes()
+def test_every_link_from_a_download_finds_its_page_and_anchor(html, soups, monkeypatch):
+    monkeypatch.setenv("GITHUB_REPOSITORY", "owner/book")
+    places = set()
+    for path, soup in soups.items():
+        page = f"{repository.site_url()}/{path.relative_to(html).as_posix()}"
+        places |= {page, *(f"{page}#{tag['id']}" for tag in soup.select("[id]"))}
+    links = set()
+    for path in html.rglob("*.ipynb"):
+        links.update(re.findall(rf"\(({repository.site_url()}.*?)\)", path.read_text("utf-8")))
+    links = {link for link in links if "{" not in link}  # The scorecard's code has a template.
+    assert links and links - places == set()
+
+
+@each_chapter
+def test_a_download_words_its_citations_as_the_page_does(html, soups, name):
+    on_page = soups[html / "notebooks" / f"{name}.html"].select(".bibtex-citation")
+    cells = notebook.read(html / "_sources" / "notebooks" / f"{name}.ipynb").cells
+    texts = [cell.source for cell in cells]
+    words = re.sub(r"\[([^\[\]]*)\]\(http.*?\)", r"\1", " ".join(texts))
+    assert [citation.text for citation in on_page if citation.text not in words] == []
+
+
+def test_both_download_links_save_the_file_from_a_host_that_serves_it_as_text(html, visit):
+    page = visit("notebooks/set_size")
+    content = (html / "_sources" / "notebooks" / "set_size.ipynb").read_bytes()
     page.route("**/*.ipynb", lambda route: route.fulfill(body=content, content_type="text/plain"))
     for link in (".run-links a[download]", ".btn-download-source-button"):
         page.get_by_label("Download this page").hover()

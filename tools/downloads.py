@@ -1,0 +1,122 @@
+"""A chapter as a reader downloads it, to read and run in JupyterLab, VS Code or Colab."""
+
+from nbformat import NotebookNode, v4
+
+from . import notebook, plain_markdown, repository
+from .files import NOTEBOOKS
+
+#: The tags of the cells whose code the site hides or leaves out.
+_HIDDEN_CODE = {"hide-cell", "hide-input", "remove-cell", "remove-input"}
+#: The tags of the cells that give away an exercise.
+_SPOILERS = {"solution", "answer"}
+
+_OPENING = """\
+*This is [a chapter]({chapter}.ipynb) of the book* Policy compression. *{getting_pcutils}*"""
+_INSTALLED_HERE = "It needs the library `pcutils`, which the first code cell installs if it must."
+_INSTALLED_BY_READER = (
+    "It needs the library `pcutils`: see “Run it yourself” on the book's"
+    " [front page](../book/index.md#run-it-yourself)."
+)
+_INSTALL = """\
+import importlib.util
+
+if importlib.util.find_spec("pcutils") is None:
+    # This is the version that the chapter was published with.
+    %pip install --quiet {url}"""
+_EXPLORABLE = "*This figure is interactive on [the chapter's page]({chapter}.ipynb) in the book.*"
+
+
+def generate(name: str) -> NotebookNode:
+    """Make the download of a chapter, such as ``"task1"``. It needs no build of the site."""
+    source = notebook.read(NOTEBOOKS / f"{name}.ipynb")
+    title, *body = [_convert(cell, name) for cell in source.cells]
+    install = [_install_cell()] if repository.name() else []
+    metadata = {key: source.metadata[key] for key in ("kernelspec", "language_info")}
+    return v4.new_notebook(cells=[_opening_cell(name), title, *install, *body], metadata=metadata)
+
+
+def _opening_cell(chapter: str) -> NotebookNode:
+    """Say where the chapter comes from, and how to get the library."""
+    getting_pcutils = _INSTALLED_HERE if repository.name() else _INSTALLED_BY_READER
+    text = _OPENING.format(chapter=chapter, getting_pcutils=getting_pcutils)
+    return v4.new_markdown_cell(plain_markdown.rewrite(text, chapter), id="opening")
+
+
+def _install_cell() -> NotebookNode:
+    """Make a cell that installs the library, unless it is there."""
+    cell = v4.new_code_cell(_INSTALL.format(url=repository.archive_url()), id="install")
+    _collapse(cell, "Install pcutils, unless it is there")
+    return cell
+
+
+def _convert(cell: NotebookNode, chapter: str) -> NotebookNode:
+    """Give a cell's counterpart in the download, under the same id."""
+    tags = set(cell.metadata.get("tags", []))
+    if tags & _SPOILERS:
+        return v4.new_markdown_cell(_fold(cell, chapter), id=cell.id)
+
+    # Code is rewritten too, since its captions and sentences are shown afresh when it is run.
+    source = plain_markdown.rewrite(cell.source, chapter)
+    if cell.cell_type == "markdown":
+        return v4.new_markdown_cell(source, id=cell.id)
+    outputs = [_convert_output(output, chapter) for output in cell.outputs]
+    converted = v4.new_code_cell(source, id=cell.id, outputs=outputs)
+    if tags & _HIDDEN_CODE:
+        _collapse(converted, _describe_code(converted))
+    return converted
+
+
+def _convert_output(output: NotebookNode, chapter: str) -> NotebookNode:
+    """Give an output without its MyST, and without what only the site reads."""
+    if output.output_type == "stream":
+        return output
+    data = dict(output.data)
+    if 'class="explorable"' in data.get("text/html", ""):  # Only the site's script can draw it.
+        del data["text/html"]
+        data["text/markdown"] = _EXPLORABLE.format(chapter=chapter)
+    if "text/markdown" in data:
+        data["text/markdown"] = plain_markdown.rewrite(data["text/markdown"], chapter)
+    # Editors read the metadata that is filed under a media type, such as an image's width.
+    metadata = {kind: value for kind, value in output.metadata.items() if kind in data}
+    return v4.new_output("display_data", data, metadata=metadata)
+
+
+def _fold(cell: NotebookNode, chapter: str) -> str:
+    """Write a solution, or what it means, as a closed fold of Markdown.
+
+    A code cell would not do: no metadata keeps its output hidden in every editor once it is run.
+    """
+    parts = [f"<details>\n<summary>{cell.metadata.mystnb.code_prompt_show}</summary>"]
+    if "solution" in cell.metadata.tags:
+        parts.append(f"```python\n{cell.source}\n```")
+        parts.append("In the book, this gives:")
+    parts += [_as_markdown(output, chapter) for output in cell.outputs]
+    parts.append("</details>")
+    return "\n\n".join(parts)
+
+
+def _as_markdown(output: NotebookNode, chapter: str) -> str:
+    """Write an output as part of a fold."""
+    if output.output_type == "stream":
+        return f"```text\n{output.text.rstrip()}\n```"
+    if "text/markdown" not in output.data:
+        raise ValueError(f"In {chapter}.ipynb, a solution shows something other than text.")
+    return plain_markdown.rewrite(output.data["text/markdown"], chapter)
+
+
+def _describe_code(cell: NotebookNode) -> str:
+    """Say what a collapsed cell is for."""
+    if any("image/png" in output.get("data", {}) for output in cell.outputs):
+        return "Code for the figure below"
+    if cell.outputs:
+        return "Code for the text below"
+    return "Code that later cells need"
+
+
+def _collapse(cell: NotebookNode, label: str) -> None:
+    """Hide a cell's code behind a label, and leave its output in view."""
+    # JupyterLab shows the first line. Colab shows what follows "@markdown", as plain text, where
+    # "@title" would make a heading of it.
+    cell.source = f"# @markdown {label}\n{cell.source}"
+    cell.metadata.jupyter = {"source_hidden": True}
+    cell.metadata.cellView = "form"  # for Colab
