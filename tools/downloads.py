@@ -10,9 +10,11 @@ _HIDDEN_CODE = {"hide-cell", "hide-input", "remove-cell", "remove-input"}
 #: The tags of the cells that give away an exercise.
 _SPOILERS = {"solution", "answer"}
 
-_OPENING = """\
-*This is [a chapter]({chapter}.ipynb) of the book* Policy compression. *{getting_pcutils}*"""
-_INSTALLED_HERE = "It needs the library `pcutils`, which the first code cell installs if it must."
+_OPENING = (
+    "> This is [a chapter]({chapter}.ipynb) of the book *Policy compression*. {getting_pcutils}"
+    " Run the cells in order, including those whose code is collapsed."
+)
+_INSTALLED_HERE = "Its first code cell installs the library `pcutils`, if you don't have it."
 _INSTALLED_BY_READER = (
     "It needs the library `pcutils`: see “Run it yourself” on the book's"
     " [front page](../book/index.md#run-it-yourself)."
@@ -23,7 +25,7 @@ import importlib.util
 if importlib.util.find_spec("pcutils") is None:
     # This is the version that the chapter was published with.
     %pip install --quiet {url}"""
-_EXPLORABLE = "*This figure is interactive on [the chapter's page]({chapter}.ipynb) in the book.*"
+_EXPLORABLE = "*This figure is interactive, and shows only on [the book's page]({chapter}.ipynb).*"
 
 
 def generate(name: str) -> NotebookNode:
@@ -106,7 +108,7 @@ def _as_markdown(output: NotebookNode, chapter: str) -> str:
 
 def _describe_code(cell: NotebookNode) -> str:
     """Say what a collapsed cell is for."""
-    if any("image/png" in output.get("data", {}) for output in cell.outputs):
+    if "book.figure(" in cell.source or "book.explorable(" in cell.source:
         return "Code for the figure below"
     if cell.outputs:
         return "Code for the text below"
