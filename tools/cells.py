@@ -22,7 +22,7 @@ class Unsearched(nodes.comment):
 
 
 def prepare(app: Sphinx, page: str, source: list[str]) -> None:
-    """Change the copy of a notebook that Sphinx reads. The download stays as committed."""
+    """Change the copy of a notebook that Sphinx reads."""
     if not page.startswith("notebooks/"):
         return
     chapter = nbformat.reads(source[0], as_version=4)  # Sphinx passes the text in a list.

@@ -9,6 +9,6 @@ jobs:
   book:
     uses: ./.github/workflows/book.yml
     permissions:
-      contents: read
+      contents: write # Only the job that publishes the notebooks takes this.
       pages: write
       id-token: write

@@ -122,6 +122,12 @@ def test_nothing_shows_raw_and_no_link_is_relative(name, known, request):
     assert [text for text in in_code if RAW.search(text)] == []
 
 
+def test_the_library_shows_no_myst_that_a_rerun_would_bring_back():
+    for path in ROOT.glob("pcutils/book/*.py"):
+        texts = [node.value for node in strings(ast.parse(path.read_text(encoding="utf-8")))]
+        assert [text for text in texts if RAW.search(text)] == [], path.name
+
+
 @pytest.mark.parametrize(
     ("myst", "linked", "unlinked"),
     [
