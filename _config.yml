@@ -44,6 +44,7 @@ sphinx:
     bibtex_default_style: plain
     html_static_path: [book/_static]
     html_favicon: book/_static/icon.svg
+    copybutton_exclude: .linenos, .gp, .go # copy an example without its >>> and its output
     default_role: code
     nitpick_ignore_regex: [["py:.*", ".*"]] # types in docstrings are not links
     autodoc_typehints: none

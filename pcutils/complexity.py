@@ -61,7 +61,8 @@ def policy_complexity(
 
     Examples
     --------
-    >>> round(policy_complexity([0, 0, 1], [0, 1, 1], estimator="plugin"), 4)
+    >>> import pcutils
+    >>> round(pcutils.policy_complexity([0, 0, 1], [0, 1, 1], estimator="plugin"), 4)
     0.2516
     """
     rows, n_states = _codes(states, "states")

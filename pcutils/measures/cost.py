@@ -41,8 +41,10 @@ def policy_cost(
 
     Examples
     --------
+    >>> import pandas as pd
+    >>> import pcutils
     >>> trials = pd.DataFrame({"state": list("xxxy"), "action": list("fffj")})
-    >>> policy_cost(trials).round(2).tolist()
+    >>> pcutils.policy_cost(trials).round(2).tolist()
     [0.42, 0.42, 0.42, 2.0]
     """
     reading = {"reward": None} | reading  # The cost doesn't need a column of rewards.

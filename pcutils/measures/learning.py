@@ -74,8 +74,10 @@ def learning_curve(
 
     Examples
     --------
+    >>> import pandas as pd
+    >>> import pcutils
     >>> trials = pd.DataFrame({"state": list("xyxyxyxy"), "action": list("fffffjfj")})
-    >>> learning_curve(trials, reward=None, window=4, step=4, estimator="plugin")
+    >>> pcutils.learning_curve(trials, reward=None, window=4, step=4, estimator="plugin")
        trial  n_trials  complexity
     0      4         4         0.0
     1      8         4         1.0

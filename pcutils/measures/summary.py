@@ -70,8 +70,10 @@ def summarize(
 
     Examples
     --------
+    >>> import pandas as pd
+    >>> import pcutils
     >>> trials = pd.DataFrame({"state": list("xyxy"), "action": ["f", "j", "f", ""], "reward": 1})
-    >>> summarize(trials)[["n_trials", "n_missed", "reward"]]
+    >>> pcutils.summarize(trials)[["n_trials", "n_missed", "reward"]]
        n_trials  n_missed  reward
     0         3         1     1.0
     """

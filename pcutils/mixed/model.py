@@ -102,9 +102,11 @@ def mixed_model(
 
     Examples
     --------
+    >>> import pandas as pd
+    >>> import pcutils
     >>> data = pd.DataFrame({"group": list("aaabbbcccddd"), "x": [0] * 6 + [1] * 6,
     ...                      "y": [1, 2, 3, 3, 1, 2, 4, 5, 6, 6, 4, 5]})
-    >>> fit = mixed_model("y ~ x", data, "group")
+    >>> fit = pcutils.mixed_model("y ~ x", data, "group")
     >>> fit.coefficients["estimate"].round(6).tolist(), fit.singular
     ([2.0, 3.0], True)
     """

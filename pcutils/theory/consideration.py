@@ -64,8 +64,9 @@ def best_sets(
 
     Examples
     --------
+    >>> import pcutils
     >>> q = [[0.6, 1, 0], [0.6, 0, 1]]
-    >>> best_sets(q, 1, [10]).actions[0], best_sets(q, 2, [10]).actions[0]
+    >>> pcutils.best_sets(q, 1, [10]).actions[0], pcutils.best_sets(q, 2, [10]).actions[0]
     ((0,), (1, 2))
     """
     q, p = check_task(q, p_state)

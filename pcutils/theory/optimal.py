@@ -90,7 +90,8 @@ def optimal_policy(
 
     Examples
     --------
-    >>> best = optimal_policy([[1, 0], [0, 1]], beta=2)
+    >>> import pcutils
+    >>> best = pcutils.optimal_policy([[1, 0], [0, 1]], beta=2)
     >>> round(best.complexity, 3), round(best.reward, 3)
     (0.473, 0.881)
     """
@@ -138,7 +139,8 @@ def frontier(
 
     Examples
     --------
-    >>> frontier([[1, 0], [0, 1]], betas=[0, 2, 100]).round(3)
+    >>> import pcutils
+    >>> pcutils.frontier([[1, 0], [0, 1]], betas=[0, 2, 100]).round(3)
         beta  complexity  reward
     0    0.0       0.000   0.500
     1    2.0       0.473   0.881
@@ -174,7 +176,8 @@ def reward_at(
 
     Examples
     --------
-    >>> reward_at([[1, 0], [0, 1]], [0, 0.5, 3]).round(3)
+    >>> import pcutils
+    >>> pcutils.reward_at([[1, 0], [0, 1]], [0, 0.5, 3]).round(3)
     array([0.5 , 0.89, 1.  ])
     """
     _, reward = _locate(q, complexity, p_state, unit)
@@ -203,7 +206,8 @@ def beta_at(
 
     Examples
     --------
-    >>> round(beta_at([[1, 0], [0, 1]], 0.473), 2)
+    >>> import pcutils
+    >>> round(pcutils.beta_at([[1, 0], [0, 1]], 0.473), 2)
     2.0
     """
     beta, _ = _locate(q, complexity, p_state, unit)

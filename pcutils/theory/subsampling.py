@@ -72,7 +72,9 @@ def subsample(
 
     Examples
     --------
-    >>> agents = subsample(np.eye(4), size=2, betas=[50])
+    >>> import numpy as np
+    >>> import pcutils
+    >>> agents = pcutils.subsample(np.eye(4), size=2, betas=[50])
     >>> agents[["complexity", "reward"]].round(2)
        complexity  reward
     0         0.5     0.5

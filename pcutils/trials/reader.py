@@ -143,7 +143,10 @@ def check_trials(
 
     Examples
     --------
-    >>> check_trials(pd.DataFrame({"state": list("xyx"), "action": ["f", "j", ""], "reward": 1}))
+    >>> import pandas as pd
+    >>> import pcutils
+    >>> table = pd.DataFrame({"state": list("xyx"), "action": ["f", "j", ""], "reward": 1})
+    >>> pcutils.check_trials(table)
     <1 person, with 1 run of 3 trials; rewards from 1 to 1>
     """
     table = trials

@@ -85,7 +85,9 @@ def power(
 
     Examples
     --------
-    >>> plan = power([[1, 0], [0, 1]], [0.2, 0.4], [0.75, 0.25], participants=20, trials=80)
+    >>> import pcutils
+    >>> q = [[1, 0], [0, 1]]
+    >>> plan = pcutils.power(q, [0.2, 0.4], [0.75, 0.25], participants=20, trials=80)
     >>> plan["power"].item()
     1.0
     """

@@ -83,7 +83,8 @@ def disagreement(
 
     Examples
     --------
-    >>> found = disagreement([[1, 0], [0, 1]], [0.3], p_state=[0.75, 0.25])
+    >>> import pcutils
+    >>> found = pcutils.disagreement([[1, 0], [0, 1]], [0.3], p_state=[0.75, 0.25])
     >>> found[["state", "action"]].to_numpy().tolist()
     [[1, 0]]
     """
