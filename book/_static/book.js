@@ -97,8 +97,9 @@ function markOverflow(box) {
   typeset.then(update);
 }
 
+const python = ":is(.cell_input, .highlight-python, .doctest) pre";
 document
-  .querySelectorAll(".pst-scrollable-table-container, div.math, .cell_input pre")
+  .querySelectorAll(`.pst-scrollable-table-container, div.math, ${python}`)
   .forEach(markOverflow);
 
 // On a phone the tables of contents are drawers, which should close after a choice.
