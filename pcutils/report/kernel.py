@@ -16,6 +16,8 @@ from jupyter_client.kernelspec import KernelSpec
 from jupyter_client.manager import AsyncKernelManager
 from nbformat import NotebookNode
 
+_KERNEL_SCRIPT = Path(__file__).with_name("plain_kernel.py")
+
 
 @contextlib.contextmanager
 def working_folder() -> Iterator[Path]:
@@ -74,7 +76,7 @@ def execute(notebook: NotebookNode, folder: Path) -> NotebookNode:
 
 
 class _OwnInterpreter(AsyncKernelManager):
-    """Starts this Python, whatever kernels and IPython start-up files the user has."""
+    """Starts this Python, whatever kernels, IPython settings and start-up files the user has."""
 
     #: papermill makes the manager and doesn't hand it back, so each one adds itself to this list.
     managers: ClassVar[list["_OwnInterpreter"]] = []
@@ -86,12 +88,14 @@ class _OwnInterpreter(AsyncKernelManager):
     @property
     def kernel_spec(self) -> KernelSpec:
         """The command that starts the kernel, and what is added to the kernel's environment."""
-        command = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
+        # -P keeps the script's neighbours from shadowing other packages' modules.
+        command = [sys.executable, "-P", str(_KERNEL_SCRIPT), "-f", "{connection_file}"]
         # joblib's tracker tidies up after a stopped kernel, and would warn that it had to.
         warning_filters = [os.environ.get("PYTHONWARNINGS"), "ignore:resource_tracker"]
         environment = {
             "IPYTHONDIR": os.getcwd(),  # This is the working folder, which has no start-up files.
             "MPLBACKEND": "agg",
+            "PYDEVD_DISABLE_FILE_VALIDATION": "1",  # Otherwise a debugger that we never use warns.
             "PYTHONWARNINGS": ",".join(filter(None, warning_filters)),
         }
         return KernelSpec(argv=command, language="python", env=environment)

@@ -140,7 +140,8 @@ def _show(fig: Figure, name: str) -> None:
     png = io.BytesIO()
     fig.savefig(png, format="png", dpi=DPI)
     width = round(fig.get_figwidth() * PIXELS_PER_INCH)
-    display(Image(png.getvalue(), width=width, alt=f"The report's figure of {name}."))
+    alt = f"The report's figure of {name}."
+    display(Image(png.getvalue(), width=width, metadata={"alt": alt}))  # IPython 7 has no `alt`.
     say(f"`{name}.pdf`")
 
 
