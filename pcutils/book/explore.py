@@ -1,15 +1,23 @@
 """Explorable figures: every view is computed here, so the published page needs no kernel."""
 
+import html
 import itertools
 import json
+import os
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
+import jinja2
 import numpy as np
 import plotly.graph_objects as go
 from IPython.display import display
+from plotly.offline import get_plotlyjs
+
+from pcutils.book.scorecard import OWN_RUN
 
 _NOTE = "This figure is interactive in the built book."
+#: In pixels: room for one row of panels, until the frame's page has measured itself.
+_FRAME_HEIGHT = 500
 
 
 def explorable(
@@ -21,8 +29,8 @@ def explorable(
 ) -> None:
     """Show Plotly panels that change with the reader's choices.
 
-    ``book/_static/explore.js`` draws them in the built book. Put a static figure of the same
-    thing nearby, for print and for JupyterLab.
+    ``explore.js`` draws them, in the built book and in a running notebook. Put a static figure of
+    the same thing nearby, for print.
 
     Parameters
     ----------
@@ -36,7 +44,11 @@ def explorable(
     start
         The first value of each control, where that is not the first listed.
     """
-    display({"text/html": to_html(draw, controls, sliders, start), "text/plain": _NOTE}, raw=True)
+    figure = to_html(draw, controls, sliders, start)
+    # The book's own run is stored, and its pages share one copy of Plotly's megabytes of script.
+    if not os.environ.get(OWN_RUN):
+        figure = _in_frame(figure)
+    display({"text/html": figure, "text/plain": _NOTE}, raw=True)
 
 
 def to_html(
@@ -69,6 +81,18 @@ def to_html(
     data = _json(content).replace("<", "\\u003c")  # No text can then close the script's tag.
     script = f'<script type="application/json">{data}</script>'
     return f'<div class="explorable"><p>{_NOTE}</p>{script}</div>'
+
+
+def _in_frame(figure: str) -> str:
+    """Put a figure's HTML in a frame with the scripts that draw it.
+
+    It then needs no network, and no extension or renderer of JupyterLab's or Colab's.
+    """
+    templates = jinja2.Environment(loader=jinja2.PackageLoader(__package__, ""))
+    page = templates.get_template("explore.html").render(figure=figure, plotly=get_plotlyjs())
+    look = f'width="100%" height="{_FRAME_HEIGHT}" style="border: 0" title="An explorable figure"'
+    # In a notebook that it doesn't trust, JupyterLab drops the frame and shows the words inside.
+    return f'<iframe {look} srcdoc="{html.escape(page)}">Run this cell to see the figure.</iframe>'
 
 
 def _describe_controls(
