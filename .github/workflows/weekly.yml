@@ -41,5 +41,6 @@ jobs:
       - name: Install and run among Colab's packages
         env:
           PCUTILS_TEST_INSTALL: "1"
+          PCUTILS_COLAB_ALL: "1"
           PCUTILS_COLAB_PINS: ${{ runner.temp }}/pip-freeze.txt
         run: make test ONLY=tests/install/test_colab.py

@@ -2,6 +2,7 @@
 
 ``PCUTILS_COLAB_PINS`` names a file of Colab's versions, as ``pip freeze`` writes them.
 ``PCUTILS_COLAB_PYTHON`` names the Python that they are for, if that is not this one.
+``PCUTILS_COLAB_ALL=1`` also runs every chapter there, which takes several minutes.
 """
 
 import json
@@ -18,7 +19,9 @@ from pcutils import summarize
 from pcutils.data.sources import is_simulated
 from tests.install.outputs import assert_every_cell_ran, assert_its_words_hold
 from tests.learners import learners
-from tools.files import ROOT
+from tests.tools.test_notebooks import assert_same_but_for_rounding, committed, each_chapter, prose
+from tools import notebook
+from tools.files import NOTEBOOKS, ROOT
 
 pytestmark = pytest.mark.xdist_group("colab")
 
@@ -127,6 +130,18 @@ def test_a_downloaded_chapter_runs(colab, download, any_data):
     assert_every_cell_ran(chapter)
     if not is_simulated():
         assert_its_words_hold(chapter)
+
+
+@pytest.mark.skipif(not os.environ.get("PCUTILS_COLAB_ALL"), reason="set PCUTILS_COLAB_ALL=1")
+@each_chapter
+def test_every_chapter_prints_what_the_book_does(name, real_data, colab):
+    """An older package may warn, or quietly give another answer."""
+    path = colab.folder / f"{name}.ipynb"
+    colab.run("papermill", NOTEBOOKS / path.name, path, PCUTILS_QUIET="1")
+    fresh = notebook.read(path)
+    notebook.normalise(fresh)
+    for text, old in zip(prose(fresh), prose(committed(name)), strict=True):
+        assert_same_but_for_rounding(text, old)
 
 
 def test_the_report_runs(colab, colabs_settings):
