@@ -42,7 +42,7 @@ sphinx:
     myst_heading_anchors: 3
     bibtex_reference_style: author_year
     bibtex_default_style: plain
-    html_static_path: [book/_static]
+    html_static_path: [book/_static, pcutils/book/explore.js]
     html_favicon: book/_static/icon.svg
     default_role: code
     nitpick_ignore_regex: [["py:.*", ".*"]] # types in docstrings are not links

@@ -20,11 +20,21 @@ def theme_options() -> dict[str, Any]:
 
 
 def install() -> str:
-    """Say in Markdown how to get the library."""
-    if not name():
-        return "In a copy of the book's source, run:\n\n```bash\npip install .\n```"
-    url = f"https://github.com/{name()}"
-    return f"Install it from [the book's source]({url}):\n\n```bash\npip install git+{url}\n```"
+    """Say in Markdown how to get from Python alone to JupyterLab with the library."""
+    if name():
+        place = "a new folder"
+        # An archive, because a `git+` address would need Git.
+        requirement = f"pcutils[lab] @ https://github.com/{name()}/archive/{BRANCH}.zip"
+    else:
+        place = "a copy of the book's source"
+        requirement = ".[lab]"
+    commands = [
+        "python3 -m venv .venv-lab",
+        "source .venv-lab/bin/activate",
+        f'pip install "{requirement}"',
+        "jupyter lab",
+    ]
+    return "\n".join([f"Open a terminal in {place}, and run:", "", "```bash", *commands, "```"])
 
 
 def run_links(page: str) -> str:
