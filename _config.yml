@@ -42,7 +42,7 @@ sphinx:
     myst_heading_anchors: 3
     bibtex_reference_style: author_year
     bibtex_default_style: plain
-    html_static_path: [book/_static]
+    html_static_path: [book/_static, pcutils/book/explore.js]
     html_favicon: book/_static/icon.svg
     copybutton_exclude: .linenos, .gp, .go # copy an example without its >>> and its output
     default_role: code
