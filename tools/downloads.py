@@ -25,7 +25,7 @@ import importlib.util
 if importlib.util.find_spec("pcutils") is None:
     # This is the version that the chapter was published with.
     %pip install --quiet {url}"""
-_EXPLORABLE = "*This figure is interactive, and shows only on [the book's page]({chapter}.ipynb).*"
+_EXPLORABLE = "*This figure is interactive. Run the notebook to see it.*"
 
 
 def generate(name: str) -> NotebookNode:
@@ -46,7 +46,8 @@ def _opening_cell(chapter: str) -> NotebookNode:
 
 def _install_cell() -> NotebookNode:
     """Make a cell that installs the library, unless it is there."""
-    cell = v4.new_code_cell(_INSTALL.format(url=repository.archive_url()), id="install")
+    url = repository.archive_url(repository.built_commit())
+    cell = v4.new_code_cell(_INSTALL.format(url=url), id="install")
     _collapse(cell, "Install pcutils, unless it is there")
     return cell
 
@@ -73,9 +74,9 @@ def _convert_output(output: NotebookNode, chapter: str) -> NotebookNode:
     if output.output_type == "stream":
         return output
     data = dict(output.data)
-    if 'class="explorable"' in data.get("text/html", ""):  # Only the site's script can draw it.
+    if 'class="explorable"' in data.get("text/html", ""):  # Stored without its scripts.
         del data["text/html"]
-        data["text/markdown"] = _EXPLORABLE.format(chapter=chapter)
+        data["text/markdown"] = _EXPLORABLE
     if "text/markdown" in data:
         data["text/markdown"] = plain_markdown.rewrite(data["text/markdown"], chapter)
     # Editors read the metadata that is filed under a media type, such as an image's width.

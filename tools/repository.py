@@ -36,10 +36,14 @@ def page_url(page: str, anchor: str = "") -> str | None:
     return f"{site}/{page}.html{anchor}" if site else None
 
 
-def archive_url() -> str:
-    """Give the address of the source that is being built, which pip can install without git."""
-    commit = os.environ.get("GITHUB_SHA") or BRANCH
-    return f"https://github.com/{name()}/archive/{commit}.zip"
+def built_commit() -> str:
+    """Name the commit that is being built, or else its branch."""
+    return os.environ.get("GITHUB_SHA") or BRANCH
+
+
+def archive_url(revision: str) -> str:
+    """Give the address of the source at a branch or commit, which pip installs without Git."""
+    return f"https://github.com/{name()}/archive/{revision}.zip"
 
 
 def theme_options() -> dict[str, Any]:
@@ -53,8 +57,7 @@ def install() -> str:
     """Say in Markdown how to get from Python alone to JupyterLab with the library."""
     if name():
         place = "a new folder"
-        # An archive, because a `git+` address would need Git.
-        requirement = f"pcutils[lab] @ https://github.com/{name()}/archive/{BRANCH}.zip"
+        requirement = f"pcutils[lab] @ {archive_url(BRANCH)}"
     else:
         place = "a copy of the book's source"
         requirement = ".[lab]"

@@ -1,12 +1,11 @@
 """What a student starts with. These tests need a package index, so they run only when asked."""
 
 import os
-import shutil
 
 import pytest
 
 from tests.website.conftest import chromium  # noqa: F401  It is a fixture.
-from tools.files import NOTEBOOKS
+from tools import downloads, notebook
 
 #: Settings that would let a new environment see this one, or behave as the book's own build does.
 NOT_INHERITED = ("PYTHON", "VIRTUAL_ENV", "CONDA_", "JUPYTER", "PCUTILS_OWN_RUN", "PCUTILS_QUIET")
@@ -38,7 +37,7 @@ def download():
 
     def save(name, folder):
         path = folder / f"{name}.ipynb"
-        shutil.copyfile(NOTEBOOKS / path.name, path)
+        path.write_bytes(notebook.to_bytes(downloads.generate(name)))
         return path
 
     return save

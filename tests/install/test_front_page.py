@@ -152,7 +152,6 @@ def test_from_a_copy_of_the_source(follow, source, monkeypatch):
 
 def test_from_the_repository(follow, source, tmp_path, monkeypatch):
     monkeypatch.setenv("GITHUB_REPOSITORY", "owner/book")
-    monkeypatch.delenv("GITHUB_SHA", raising=False)
     # As GitHub serves it: a branch's files, in one folder, in a zip file.
     archive = tmp_path / "github" / "owner" / "book" / "archive" / repository.BRANCH
     shutil.make_archive(archive, "zip", root_dir=source.parent, base_dir=source.name)
