@@ -3,7 +3,7 @@
 import itertools
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, cast
 from urllib.parse import unquote, urldefrag
 
 from pypdf import PdfReader, PdfWriter
@@ -43,8 +43,9 @@ class Chapter:
         if anchor not in self._anchors:
             return Place(self.first_page, self.printed.pages[0].mediabox.top)
         found = self._anchors[anchor]
-        pages_in = self.printed.get_destination_page_number(found)
-        return Place(self.first_page + pages_in, found.top - TOP_MARGIN)
+        pages_before = cast(int, self.printed.get_destination_page_number(found))
+        height = cast(float, found.top) - TOP_MARGIN
+        return Place(self.first_page + pages_before, height)
 
 
 def by_part(chapters: list[Chapter]) -> list[tuple[str, list[Chapter]]]:
@@ -86,7 +87,7 @@ class _Book:
             for annotation in page.annotations or []:
                 link = annotation.get_object()
                 address, anchor = urldefrag(link["/A"]["/URI"])
-                url = address.partition("?")[0]
+                url = address.partition("?")[0]  # pdf.js adds a query.
                 if url in by_url:
                     place = by_url[url].place(unquote(anchor))
                     del link["/A"]
@@ -118,4 +119,5 @@ class _Book:
         return Destination("", self._page(place), Fit.xyz(top=place.height))
 
     def _page(self, place: Place) -> IndirectObject:
-        return self.pdf.pages[self.n_front + place.page - 1].indirect_reference
+        page = self.pdf.pages[self.n_front + place.page - 1]
+        return cast(IndirectObject, page.indirect_reference)

@@ -1,6 +1,7 @@
 """Print the built book to ``_build/policy-compression.pdf``.
 
-Chromium prints each page of the site as a chapter, in the styles of ``book/_static/print.css``.
+Chromium prints each page of the site as a chapter, in the styles of ``book/_static/print.css``,
+once ``pdf.js`` has prepared it. The title page and the contents come from ``pdf.html``.
 """
 
 import io
