@@ -111,3 +111,11 @@ for (const link of document.querySelectorAll(".btn-download-source-button")) {
   link.download = "";
   link.removeAttribute("target");
 }
+
+// The dark theme's text is too pale for paper.
+addEventListener("beforeprint", () => {
+  const { dataset } = document.documentElement;
+  const chosen = dataset.theme;
+  dataset.theme = "light";
+  addEventListener("afterprint", () => (dataset.theme = chosen), { once: true });
+});
