@@ -8,6 +8,7 @@ parts:
       - file: notebooks/measuring_complexity
   - caption: People compress
     chapters:
+      - file: book/play
       - file: notebooks/task1
       - file: notebooks/task2
       - file: notebooks/set_size
