@@ -8,7 +8,7 @@ from pcutils.book.scorecard import tally
 from pcutils.data import results
 from pcutils.plotting.display import markdown_table
 
-from . import claims, cover, repository
+from . import claims, cover, play, repository
 
 #: The heading of each table in ``data/results/calibration``.
 TOPICS = {
@@ -35,6 +35,7 @@ def substitutions() -> dict[str, str]:
         "findings": claims.listing(findings),
         "install": repository.install(),
         "calibration": _calibration(),
+        **play.substitutions(),
     }
 
 

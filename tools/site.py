@@ -11,7 +11,7 @@ from docutils import nodes
 from sphinx.application import Sphinx
 from sphinx.config import Config
 
-from . import anchors, cells, repository
+from . import anchors, cells, play, repository
 from .files import ROOT
 from .front import substitutions
 
@@ -32,6 +32,7 @@ def setup(app: Sphinx) -> dict[str, Any]:
     app.connect("doctree-read", _mark_stored)
     app.connect("doctree-read", _add_run_links)
     app.connect("html-page-context", _add_scripts)
+    app.connect("html-page-context", play.add_files)
     app.connect("html-page-context", _fix_citation_roles)
     app.connect("build-finished", _copy_plotly)
     return {"parallel_read_safe": True}
