@@ -11,7 +11,7 @@ from docutils import nodes
 from sphinx.application import Sphinx
 from sphinx.config import Config
 
-from . import anchors, cells, downloads, gather, notebook, plain_markdown, repository
+from . import anchors, cells, downloads, gather, notebook, plain_markdown, play, repository
 from .files import write
 from .front import substitutions
 
@@ -33,6 +33,7 @@ def setup(app: Sphinx) -> dict[str, Any]:
     app.connect("doctree-read", _mark_stored)
     app.connect("doctree-read", _add_run_links)
     app.connect("html-page-context", _add_scripts)
+    app.connect("html-page-context", play.add_files)
     app.connect("html-page-context", _fix_citation_roles)
     app.connect("build-finished", _copy_plotly)
     app.connect("build-finished", _write_downloads)
