@@ -49,6 +49,7 @@ class Reading(NamedTuple):
     similar: str | None = None  # whether labels such as f and F are the "same" or "different"
     real: tuple[Hashable, ...] = ()  # the columns in which NA or -999 is a real value
     where: tuple[str, ...] = ()  # the filters
+    actions: tuple[Any, ...] = ()  # the real choices, if they were listed, taken or not
 
 
 class RewardTable(NamedTuple):

@@ -152,7 +152,11 @@ def check_trials(
     table = trials
     _check_arguments(table, decimal, similar)
     reading = Reading(
-        decimal, similar, real=tuple(find_columns(table, real)), where=tuple(several(where))
+        decimal,
+        similar,
+        real=tuple(find_columns(table, real)),
+        where=tuple(several(where)),
+        actions=tuple(several(actions)),
     )
     roles = find_roles(
         table,

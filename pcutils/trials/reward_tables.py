@@ -8,7 +8,7 @@ import pandas as pd
 
 from pcutils.trials.checked import RewardTable, Trials
 from pcutils.trials.correct import table_from_correct
-from pcutils.trials.labels import Codes, Floats, as_number, combine, spelling
+from pcutils.trials.labels import Codes, Floats, Labels, as_number, combine, spelling
 from pcutils.trials.names import find_column, find_columns, fold, listing, numbered_columns
 from pcutils.trials.numbers import numbers
 from pcutils.trials.options import real_actions
@@ -80,28 +80,45 @@ def matches(table: RewardTable, trials: Trials) -> bool:
 
 
 def _from_columns(trials: Trials, names: list[Hashable]) -> RewardTable:
-    """Read a column for each action: the nth for action n, or else in the order of their labels."""
+    """Read a column for each action, in the sorted order of their labels."""
     actions = real_actions(trials)
     if len(names) < max(len(actions), 2):
         raise ValueError(f"q needs a column for each of the actions {listing(actions)}.")
     columns = [trials.table[name].iloc[trials.rows] for name in names]
     values = np.column_stack([_rewards(column, trials, repr(column.name)) for column in columns])
 
-    # Actions numbered from 1 name their columns. Those of actions that nobody took go last.
-    place = np.array([as_number(text) for text in actions]) - 1
-    if np.isin(place, range(len(names))).all():
-        untaken = np.setdiff1d(range(len(names)), place)
-        values = values[:, np.r_[place.astype(int), untaken]]
+    # The columns of actions that nobody took go last.
+    taken = _columns_of(actions, len(names), trials.reading.actions)
+    untaken = np.setdiff1d(range(len(names)), taken)
+    values = values[:, np.r_[taken, untaken]]
     if len(actions) < len(trials.action.texts):  # An empty place among the options pays nothing.
         values = np.insert(values, trials.action.texts.index(""), np.nan, axis=1)
 
     table = RewardTable(values, np.arange(len(values)), by_trial=True)
     if not matches(table, trials):
-        raise ValueError(
+        message = (
             f"The rewards earned don't match the columns {listing(names)}. Check their units, and "
             f"give them in the order of the actions {listing(actions)}."
         )
+        if len(untaken) and not trials.reading.actions:
+            message += " If nobody took some action, list them all in --actions (actions=)."
+        raise ValueError(message)
     return table
+
+
+def _columns_of(actions: list[str], n_columns: int, listed: tuple[Any, ...]) -> Codes:
+    """Find the column of each action that was taken. `listed` is the user's ``actions=``."""
+    offered = Labels.of(pd.Series(listed, dtype=object), keys=True)
+    if len(offered.texts) == n_columns:
+        is_listed_as = np.array([offered.among([action]) for action in actions])
+        if (is_listed_as.sum(axis=1) == 1).all():
+            return is_listed_as.argmax(axis=1)
+
+    # Otherwise, actions that are numbered from 1 name their columns.
+    from_zero = np.array([as_number(action) for action in actions]) - 1
+    if np.isin(from_zero, range(n_columns)).all():
+        return from_zero.astype(int)
+    return np.arange(len(actions))
 
 
 def _labelled(q: Any, trials: Trials) -> pd.DataFrame:

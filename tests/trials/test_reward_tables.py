@@ -115,3 +115,19 @@ def test_columns_of_means_are_a_reward_table(command):
     assert summarize(checked)["gap"].tolist() == pytest.approx(forgone)
     with pytest.raises(ValueError, match="in the order of the actions '1', '2'"):
         summarize(trials, None, by="block", q=["right", "left"])
+
+
+@pytest.mark.parametrize("keys", [["f", "j", "k"], [0, 1, 2]])
+@pytest.mark.parametrize("untaken", [0, 1])
+def test_the_column_of_an_action_that_nobody_took_keeps_its_place(command, keys, untaken):
+    state = np.tile([each for each in range(3) if each != untaken], 50)
+    pays = np.eye(3)[state]  # Each state has its own best action, which is always taken.
+    trials = pd.DataFrame(pays, columns=["first", "second", "third"])
+    trials = trials.assign(state=state, action=np.array(keys)[state], reward=1)
+    columns = "--q-columns first second third"
+
+    in_any_order = " ".join(map(str, reversed(keys)))
+    checked = command(trials, f"{columns} --actions {in_any_order}")
+    assert summarize(checked, estimator="plugin")["gap"].item() == pytest.approx(0, abs=1e-6)
+    with pytest.raises(ValueError, match="list them all in --actions"):
+        command(trials, columns)
