@@ -1,5 +1,7 @@
 """A chapter as a reader downloads it, to read and run in JupyterLab, VS Code or Colab."""
 
+from importlib.metadata import version
+
 from nbformat import NotebookNode, v4
 
 from . import notebook, plain_markdown, repository
@@ -11,14 +13,13 @@ _HIDDEN_CODE = {"hide-cell", "hide-input", "remove-cell", "remove-input"}
 _SPOILERS = {"solution", "answer"}
 
 _OPENING = (
-    "> This is [a chapter]({chapter}.ipynb) of the book *Policy compression*. {getting_pcutils}"
+    "> This is [a chapter]({chapter}.ipynb) of the book *Policy compression*."
+    " It needs the library `pcutils`, version {version} or later. {getting_pcutils},"
+    " see “Run it yourself” on the book's [front page](../book/index.md#run-it-yourself)."
     " Run the cells in order, including those whose code is collapsed."
 )
-_INSTALLED_HERE = "Its first code cell installs the library `pcutils`, if you don't have it."
-_INSTALLED_BY_READER = (
-    "It needs the library `pcutils`: see “Run it yourself” on the book's"
-    " [front page](../book/index.md#run-it-yourself)."
-)
+_INSTALLED_HERE = "The first code cell installs it if it is missing. To upgrade an older one"
+_INSTALLED_BY_READER = "To install or upgrade it"
 _INSTALL = """\
 import importlib.util
 
@@ -26,6 +27,7 @@ if importlib.util.find_spec("pcutils") is None:
     # This is the version that the chapter was published with.
     %pip install --quiet {url}"""
 _EXPLORABLE = "*This figure is interactive. Run the notebook to see it.*"
+_FIGURE_IN_FOLD = "*A figure. To see it, run the solution in a cell of your own.*"
 
 
 def generate(name: str) -> NotebookNode:
@@ -40,7 +42,8 @@ def generate(name: str) -> NotebookNode:
 def _opening_cell(chapter: str) -> NotebookNode:
     """Say where the chapter comes from, and how to get the library."""
     getting_pcutils = _INSTALLED_HERE if repository.name() else _INSTALLED_BY_READER
-    text = _OPENING.format(chapter=chapter, getting_pcutils=getting_pcutils)
+    needed = version("pcutils")
+    text = _OPENING.format(chapter=chapter, version=needed, getting_pcutils=getting_pcutils)
     return v4.new_markdown_cell(plain_markdown.rewrite(text, chapter), id="opening")
 
 
@@ -89,7 +92,9 @@ def _fold(cell: NotebookNode, chapter: str) -> str:
 
     A code cell would not do: no metadata keeps its output hidden in every editor once it is run.
     """
-    parts = [f"<details>\n<summary>{cell.metadata.mystnb.code_prompt_show}</summary>"]
+    # JupyterLab's MyST extension draws no arrow, so only the words show that this is a fold.
+    label = f"Click to {cell.metadata.mystnb.code_prompt_show.lower()}"
+    parts = [f"<details>\n<summary>{label}</summary>"]
     if "solution" in cell.metadata.tags:
         parts.append(f"```python\n{cell.source}\n```")
         parts.append("In the book, this gives:")
@@ -100,11 +105,12 @@ def _fold(cell: NotebookNode, chapter: str) -> str:
 
 def _as_markdown(output: NotebookNode, chapter: str) -> str:
     """Write an output as part of a fold."""
-    if output.output_type == "stream":
-        return f"```text\n{output.text.rstrip()}\n```"
-    if "text/markdown" not in output.data:
-        raise ValueError(f"In {chapter}.ipynb, a solution shows something other than text.")
-    return plain_markdown.rewrite(output.data["text/markdown"], chapter)
+    data = {"text/plain": output.text} if output.output_type == "stream" else output.data
+    if "text/markdown" in data:
+        return plain_markdown.rewrite(data["text/markdown"], chapter)
+    if "image/png" in data:
+        return _FIGURE_IN_FOLD
+    return f"```text\n{data['text/plain'].rstrip()}\n```"
 
 
 def _describe_code(cell: NotebookNode) -> str:

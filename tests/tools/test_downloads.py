@@ -6,6 +6,7 @@ import subprocess
 import symtable
 import sys
 from functools import cache
+from importlib.metadata import version
 from unittest.mock import Mock, call
 
 import nbformat
@@ -15,6 +16,7 @@ from IPython.core.inputtransformer2 import TransformerManager
 from markdown_it.renderer import RendererHTML
 from myst_parser.config.main import MdParserConfig
 from myst_parser.parsers.mdit import create_md_parser
+from nbformat import v4
 
 from tools import downloads, gather, notebook, plain_markdown, repository
 from tools.execute import execute
@@ -189,6 +191,23 @@ def test_each_cell_keeps_its_code_and_is_hidden_as_on_the_site(name, published):
     assert not re.search(r'"(svgz|executed|findings)":|<script', nbformat.writes(download))
 
 
+def test_a_solution_may_show_a_figure_or_end_in_a_value(tmp_path, monkeypatch):
+    outputs = [
+        v4.new_output("display_data", {"image/png": "", "text/plain": "<Figure>"}),
+        v4.new_output("execute_result", {"text/plain": "0.53"}),
+    ]
+    solution = v4.new_code_cell("answer", metadata={"tags": ["solution"]}, outputs=outputs)
+    chapter = v4.new_notebook(cells=[v4.new_markdown_cell("# Mine"), solution])
+    notebook.normalise(chapter)
+    (tmp_path / "mine.ipynb").write_bytes(notebook.to_bytes(chapter))
+    monkeypatch.setattr(downloads, "NOTEBOOKS", tmp_path)
+
+    fold = downloads.generate("mine").cells[-1].source
+    assert "<summary>Click to show a solution</summary>" in fold
+    assert "A figure." in fold
+    assert "```text\n0.53\n```" in fold
+
+
 def names_read(scope):
     """Give the global names that a scope, or one within it, reads."""
     names = {s.get_name() for s in scope.get_symbols() if s.is_global() and s.is_referenced()}
@@ -234,10 +253,16 @@ def test_the_install_cell_calls_pip_only_if_it_must(is_there, published, monkeyp
     assert shell.run_line_magic.call_args_list == ([] if is_there else [pip])
 
 
-def test_without_a_repository_it_installs_nothing_and_says_where_to_look():
-    download = downloads.generate("scorecard")
-    assert "pip" not in notebook.code(download)
-    assert "“Run it yourself”" in download.cells[0].source
+def test_without_a_repository_it_installs_nothing():
+    assert "pip" not in notebook.code(downloads.generate("scorecard"))
+
+
+@pytest.mark.parametrize("known", ["published", "unpublished"])
+def test_it_says_which_version_it_needs_and_how_to_get_it(known, request):
+    request.getfixturevalue(known)
+    opening = downloads.generate("scorecard").cells[0].source
+    assert f"version {version('pcutils')} or later" in opening
+    assert "“Run it yourself”" in opening
 
 
 def test_the_workflow_replaces_the_branch_that_the_links_open(tmp_path):
