@@ -2,6 +2,7 @@
 
 import pandas as pd
 import yaml
+from nbformat import NotebookNode
 
 from . import notebook
 from .files import NOTEBOOKS, ROOT, save
@@ -35,8 +36,20 @@ def collect(kind: str) -> pd.DataFrame:
     rows = []
     for name in chapters():
         chapter = notebook.read(NOTEBOOKS / f"{name}.ipynb")
+        _refuse_outdated(name, chapter)
         rows += [row | {"chapter": name} for row in notebook.recorded(chapter, kind)]
     return pd.DataFrame(rows, columns=COLUMNS[kind])
+
+
+def _refuse_outdated(name: str, chapter: NotebookNode) -> None:
+    """Raise if one output holds both kinds of row. The site needs an output for each claim."""
+    for cell in chapter.cells:
+        for output in cell.get("outputs", []):
+            if COLUMNS.keys() <= output.get("metadata", {}).keys():
+                raise ValueError(
+                    f"The outputs of {name}.ipynb are from pcutils 0.8 or earlier. "
+                    f"Execute it again: python -m tools.execute {name}"
+                )
 
 
 def gather() -> None:
