@@ -53,6 +53,16 @@ def theme_options() -> dict[str, Any]:
     return {"repository_url": f"https://github.com/{name()}", "use_repository_button": True}
 
 
+def run_online() -> str:
+    """Say in Markdown how to run a chapter with nothing installed, if that is possible."""
+    if not name():
+        return ""
+    return (
+        "The quickest way needs no installation. Follow “Run it on Colab” under a chapter's title,"
+        " and sign in to Google. “Run it on Binder” needs no account, but is slower to start."
+    )
+
+
 def install() -> str:
     """Say in Markdown how to get from Python alone to JupyterLab with the library."""
     if name():

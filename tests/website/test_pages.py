@@ -111,9 +111,11 @@ def test_both_download_links_save_the_file_from_a_host_that_serves_it_as_text(ht
 def test_the_repository_is_named_only_when_it_is_known(html, soups, monkeypatch):
     front = soups[html / "book" / "index.html"]
     assert "pcutils[lab] @ https://github.com/owner/book/archive/main.zip" in front.text
+    assert "Run it on Colab" in front.select_one("#run-it-yourself").text
     assert front.select_one("a.btn-source-repository-button")["href"].endswith("/owner/book")
     monkeypatch.delenv("GITHUB_REPOSITORY", raising=False)
     assert repository.theme_options() == {}
+    assert repository.run_online() == ""
     assert "http" not in repository.install() + repository.run_links("notebooks/task1")
 
 
