@@ -33,6 +33,7 @@ def substitutions() -> dict[str, str]:
         "numbers": f"Of the {len(verdicts)} printed results that we cover, {tally(verdicts)}.",
         "claims": _raw(claims.figure(findings)),
         "findings": claims.listing(findings),
+        "run_online": repository.run_online(),
         "install": repository.install(),
         "calibration": _calibration(),
         **play.substitutions(),
