@@ -93,7 +93,7 @@ def compare_means(means: pd.DataFrame) -> pd.DataFrame:
     """
     if not {"participant", "conditions", "empty"} <= set(getattr(means, "attrs", {})):
         raise ValueError("compare_means takes the table that condition_means returns.")
-    person = means.groupby(level=means.attrs["participant"]).ngroup().to_numpy()
+    person = means.groupby(level=means.attrs["participant"], observed=True).ngroup().to_numpy()
     n_people = person.max() + 1
     labels = means.index.to_frame(index=False)
     factors = [Labels.of(labels[name]) for name in means.attrs["conditions"]]

@@ -33,7 +33,7 @@ def add_slopes(
 
     `fixed` is the fixed design, `table` holds the data, and `groups` names one of its columns.
     """
-    members = list(table.groupby(groups).indices.values())  # the rows of each group
+    members = list(table.groupby(groups, observed=True).indices.values())  # the rows of each group
     column_terms = _terms_within_groups(fixed.design_info, table, groups)
     candidates = [term for term in dict.fromkeys(column_terms) if term != patsy.INTERCEPT]
     candidates.sort(key=lambda term: len(term.factors))
@@ -69,7 +69,7 @@ def _terms_within_groups(
     varying = set()
     for factor, factor_info in info.factor_infos.items():
         values = pd.DataFrame(factor_values(factor_info, table))  # A spline has several columns.
-        n_values = values.groupby(table[groups]).nunique()
+        n_values = values.groupby(table[groups], observed=True).nunique()
         varies_in_group = (n_values > 1).any(axis=1)
         if varies_in_group.sum() >= 2:
             varying.add(factor)

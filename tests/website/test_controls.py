@@ -106,7 +106,8 @@ def test_the_scorecard_filters_and_keeps_its_filter_after_back(visit):
 
 def test_a_tap_enlarges_a_figure_and_each_way_out_closes_it(visit):
     page = visit("notebooks/set_size", phone=True)
-    figure, dialog = page.locator("#lai-fig-6b img"), page.get_by_role("dialog")
+    figure = page.locator("#lai-fig-6b img")
+    dialog = page.get_by_role("dialog")
     close = dialog.get_by_role("button", name="Close")
     ways_out = [close.click, dialog.get_by_role("img").click, lambda: close.press("Escape")]
     for leave in [*ways_out, page.go_back] * 2:

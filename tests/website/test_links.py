@@ -25,7 +25,8 @@ def assert_shows_target(page, selector):
 
 
 def test_each_entry_of_the_index_has_its_own_figure_or_table(html, soups):
-    page, places = html / "book" / "figures.html", {"lai": [], "liu": []}
+    page = html / "book" / "figures.html"
+    places = {"lai": [], "liu": []}
     for row in soups[page].select("article tbody tr"):
         for link in row.select("a"):
             anchor = target(soups, page, link)
@@ -110,7 +111,8 @@ def test_a_search_leads_to_the_figure_and_leaves_out_folded_code(visit):
 
 
 def test_the_front_page_leads_from_anywhere_on_a_card_or_a_claim(visit):
-    findings, page = results.load("findings.csv"), visit("book/index")
+    findings = results.load("findings.csv")
+    page = visit("book/index")
     expect(page.locator(".explorable input")).to_be_in_viewport()
     expect(page.locator("#what-we-found ol > li")).to_have_count(5)
     expect(page.locator(".claims li")).to_have_count(len(findings))

@@ -46,8 +46,9 @@ def compare(fits: pd.DataFrame) -> pd.DataFrame:
         raise ValueError("fits has more than one row for a participant and model. Select one set.")
     if "response" in fits and (fits["response"] == "choice").nunique() > 1:
         raise ValueError("Fits of choices alone cannot be compared with fits of response times.")
+    by_participant = fits.groupby("participant", observed=True)
     for column, problem in _MUST_AGREE.items():
-        if column in fits and fits.groupby("participant")[column].nunique().max() > 1:
+        if column in fits and by_participant[column].nunique().max() > 1:
             raise ValueError(f"The models were fitted to {problem}")
     bic = fits.pivot(index="participant", columns="model", values="bic").astype(float)
     if bic.empty or not np.isfinite(bic.to_numpy()).all():
@@ -67,7 +68,8 @@ def compare(fits: pd.DataFrame) -> pd.DataFrame:
         }
     )
     if "n_parameters" in fits:
-        table.insert(0, "n_parameters", fits.groupby("model")["n_parameters"].mean())
+        n_parameters = fits.groupby("model", observed=True)["n_parameters"].mean()
+        table.insert(0, "n_parameters", n_parameters)
     return table
 
 
