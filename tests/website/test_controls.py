@@ -8,15 +8,12 @@ from tools import gather, notebook
 from tools.files import NOTEBOOKS
 
 pytestmark = pytest.mark.xdist_group("site")
-each_explorable = pytest.mark.parametrize(
-    "name",
-    ["book/index"]
-    + [
-        f"notebooks/{name}"
-        for name in gather.chapters()
-        if "explorable(" in notebook.code(notebook.read(NOTEBOOKS / f"{name}.ipynb"))
-    ],
-)
+EXPLORABLE_CHAPTERS = [
+    f"notebooks/{name}"
+    for name in gather.chapters()
+    if "explorable(" in notebook.code(notebook.read(NOTEBOOKS / f"{name}.ipynb"))
+]
+each_explorable = pytest.mark.parametrize("name", ["book/index", *EXPLORABLE_CHAPTERS])
 DRAWN = "root => JSON.stringify([...root.querySelectorAll('.js-plotly-plot')].map(p => p.data))"
 IS_BACK_ON_THE_PAGE = "history.state?.enlarged === undefined"
 
