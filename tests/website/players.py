@@ -21,7 +21,7 @@ FILL_IN = f"""answers => {{
     for (const block of play.blocks) {{
         for (const [action, rt] of answers.shift()) Task.finishTrial(block, action, rt);
     }}
-    sessionStorage['policy-compression-play'] = JSON.stringify({{ play }});
+    sessionStorage['policy-compression-play'] = JSON.stringify({{ play, seenAnswer: false }});
 }}"""
 SHAPE_ON_SHOW = "document.querySelector('[data-phase=choice] .play-state svg').ariaLabel"
 

@@ -272,6 +272,20 @@ def test_trials_outlast_a_stop_and_a_reload_and_are_discarded_only_by_consent(vi
     assert player.n_done() == 0
 
 
+def test_a_page_that_back_restores_keeps_the_trials_played_since(visit):
+    page = visit(PAGE)
+    player = Player(page)
+    player.choose("Play")
+    # Playwright turns off the cache that Back uses. So store a later play, and send Back's event.
+    answers = [[[0, 500]] * 3, []]
+    page.evaluate(players.FILL_IN, answers)
+    page.evaluate("dispatchEvent(new PageTransitionEvent('pageshow', { persisted: true }))")
+    assert page.inner_text("#play-status") == "You stopped after 3 trials."
+    expect(page.locator("#play-dialog")).to_be_hidden()
+    player.choose("Skip to a simulated player's results")
+    assert player.n_done() == 3
+
+
 def test_playing_again_asks_first_unless_the_trials_were_saved(visit, tmp_path):
     page = visit(PAGE)
     player = Player(page)

@@ -4,12 +4,19 @@
   const STORAGE_KEY = "policy-compression-play";
   const part = (name) => document.getElementById(`play-${name}`);
 
+  let play = null;
+  let seenAnswer = false;
+  let nSimulated = 0; // The nth simulated player that the reader asks for has the seed n.
+
   // The tab remembers the play, so that a reload or a visit to a chapter loses no trial.
   function recall() {
     try {
-      return JSON.parse(sessionStorage.getItem(STORAGE_KEY)) ?? {};
+      const stored = JSON.parse(sessionStorage.getItem(STORAGE_KEY));
+      if (stored === null) return;
+      play = stored.play;
+      seenAnswer = stored.seenAnswer;
     } catch {
-      return {}; // The reader has blocked storage.
+      // The reader has blocked storage.
     }
   }
 
@@ -20,9 +27,6 @@
       // With storage blocked, the play lasts only as long as the page.
     }
   }
-
-  let { play = null, seenAnswer = false } = recall();
-  let nSimulated = 0; // The nth simulated player that the reader asks for has the seed n.
 
   const nTrialsDone = () => (play ? Task.allTrials(play).length : 0);
   const isFinished = () => play !== null && !Task.currentBlock(play);
@@ -114,6 +118,14 @@
     if (isFinished()) goToResults();
     else part(nTrialsDone() > 0 ? "resume" : "start").focus();
   });
+  // Back can restore this page as it was left, though the reader has played since in a later copy.
+  window.addEventListener("pageshow", (event) => {
+    if (!event.persisted) return;
+    recall();
+    if (part("dialog").open) part("dialog").close(); // It would carry on with the old play.
+    update();
+  });
 
+  recall();
   update();
 })();
