@@ -179,6 +179,13 @@ def test_on_a_phone_the_whole_task_is_in_sight_and_nothing_moves(phone):
         expect(part).to_have_css("touch-action", "manipulation")
 
 
+def test_on_a_small_phone_held_sideways_the_instructions_need_no_scrolling(phone):
+    phone.set_viewport_size({"width": 568, "height": 260})
+    Player(phone, touch=True).choose("Play")
+    message = phone.locator(".play-message")
+    assert message.evaluate("box => box.scrollHeight - box.clientHeight") == 0
+
+
 def test_only_a_fresh_plain_press_during_a_trial_is_an_answer(visit):
     page = visit(PAGE)
     page.evaluate("heard = []; addEventListener('keydown', event => heard.push(event.key))")
