@@ -66,11 +66,12 @@ const Words = (() => {
   function whatChanged({ blocks, change }, who) {
     const [relaxed, hurried] = blocks;
     const meaning = isClear(change)
-      ? "That leaves out zero, so chance alone is an unlikely explanation."
-      : "Any change in that range could have given these trials, and so could no change at all.";
+      ? "It leaves out zero, so the change is <em>clear</em>: chance is an unlikely explanation."
+      : "It includes zero, so the change is not <em>clear</em>: there may have been none.";
     return `${capitalised(who.own)} complexity was ${number(relaxed.complexity)} bits when relaxed,
       and ${number(hurried.complexity)} when hurried. The change is ${signed(change.estimate)} bits,
-      with a 95% interval from ${signed(change.low)} to ${signed(change.high)}. ${meaning}`;
+      with a 95% interval from ${signed(change.low)} to ${signed(change.high)}. The true change
+      is probably in that range. ${meaning}`;
   }
 
   function howLittleItShows({ change }, who) {
@@ -121,10 +122,10 @@ const Words = (() => {
     );
     const people = PLAY.participants;
     const text = `A1 is best in two of the three states, so it is the <em>common action</em>. The
-      theory says that hurried people fall back on it even in S3, where it is second best. There,
-      ${who.name} took A1 in ${relaxed} answers when relaxed, and ${hurried} when hurried. The real
-      participants' mean share went from ${percent(people.a1_in_s3_relaxed)} to
-      ${percent(people.a1_in_s3_hurried)}.`;
+      theory says that hurried people fall back on it even in S3, where it is second best. In S3,
+      ${who.name} took A1 in ${relaxed} answers when relaxed, and ${hurried} when hurried. On
+      average, the real participants took it in ${percent(people.a1_in_s3_relaxed)} of answers when
+      relaxed, and ${percent(people.a1_in_s3_hurried)} when hurried.`;
     return [text];
   }
 
