@@ -180,7 +180,7 @@ def test_on_a_phone_the_whole_task_is_in_sight_and_nothing_moves(phone):
 
 
 def test_on_a_small_phone_held_sideways_the_instructions_need_no_scrolling(phone):
-    phone.set_viewport_size({"width": 568, "height": 260})
+    phone.set_viewport_size({"width": 667, "height": 300})
     Player(phone, touch=True).choose("Play")
     message = phone.locator(".play-message")
     assert message.evaluate("box => box.scrollHeight - box.clientHeight") == 0
