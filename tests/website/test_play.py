@@ -179,6 +179,13 @@ def test_on_a_phone_the_whole_task_is_in_sight_and_nothing_moves(phone):
         expect(part).to_have_css("touch-action", "manipulation")
 
 
+def test_on_a_small_phone_held_sideways_the_instructions_need_no_scrolling(phone):
+    phone.set_viewport_size({"width": 667, "height": 300})
+    Player(phone, touch=True).choose("Play")
+    message = phone.locator(".play-message")
+    assert message.evaluate("box => box.scrollHeight - box.clientHeight") == 0
+
+
 def test_only_a_fresh_plain_press_during_a_trial_is_an_answer(visit):
     page = visit(PAGE)
     page.evaluate("heard = []; addEventListener('keydown', event => heard.push(event.key))")
@@ -270,6 +277,20 @@ def test_trials_outlast_a_stop_and_a_reload_and_are_discarded_only_by_consent(vi
     page.once("dialog", lambda question: question.accept())
     player.choose("Start afresh")
     assert player.n_done() == 0
+
+
+def test_a_page_that_back_restores_keeps_the_trials_played_since(visit):
+    page = visit(PAGE)
+    player = Player(page)
+    player.choose("Play")
+    # Playwright turns off the cache that Back uses. So store a later play, and send Back's event.
+    answers = [[[0, 500]] * 3, []]
+    page.evaluate(players.FILL_IN, answers)
+    page.evaluate("dispatchEvent(new PageTransitionEvent('pageshow', { persisted: true }))")
+    assert page.inner_text("#play-status") == "You stopped after 3 trials."
+    expect(page.locator("#play-dialog")).to_be_hidden()
+    player.choose("Skip to a simulated player's results")
+    assert player.n_done() == 3
 
 
 def test_playing_again_asks_first_unless_the_trials_were_saved(visit, tmp_path):
