@@ -91,6 +91,7 @@ def write(
         "trials": trials,
         "summary": summary,
         "answered": summary[summary["n_trials"] > 0],
+        "n_answering": len(set(trials.person[trials.run])),
         "ranking": None,
         "estimates": None,
         "version": version("pcutils"),

@@ -113,6 +113,8 @@ def shared_names(
             f"people who share a name, say {option('participant', [name, *participant])}. If "
             f"one person can have several, say {option('within', [*within, name])}."
         )
+        if name == SOURCE:
+            questions[name] += " If one file is a copy of another, leave it out."
     return questions
 
 

@@ -269,6 +269,14 @@ def test_a_terminal_shows_the_kernels_progress(tmp_path):
     assert "Fitting:" not in (tmp_path / "out" / "report.ipynb").read_text("utf-8")
 
 
+def test_a_mean_is_not_said_to_cover_someone_who_never_answered(page_for):
+    table = learners(n_people=3)
+    is_absent = table["participant"] == table["participant"].iloc[0]
+    table.loc[is_absent, ["action", "reward"]] = ["miss", 0]
+    text = page_for(table, f"{PLAIN} --by participant block --missed miss")
+    assert "Across 2 participants, mean" in text
+
+
 def test_a_terminal_is_told_of_compiling_without_fits_too(tmp_path, monkeypatch):
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "cache"))
     monkeypatch.delenv("PCUTILS_QUIET", raising=False)

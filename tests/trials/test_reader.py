@@ -335,3 +335,12 @@ def test_simulated_trials_say_how_many_actions_they_had(seed):
 def test_files_whose_names_are_said_to_be_the_same_are_one_group():
     files = TRIALS.assign(source_file=np.where(TRIALS["block"] == 1, "a.csv", "A.csv"))
     assert len(check_trials(files, similar="same").runs) == 1
+
+
+def test_a_file_that_was_saved_twice_is_asked_about_as_a_possible_copy(tmp_path):
+    trials = pcutils.simulate("rl", [np.eye(2)], n_participants=1)
+    trials.to_csv(tmp_path / "first.csv", index=False)
+    trials.to_csv(tmp_path / "second.csv", index=False, sep=";")
+    table = pcutils.read_trials([tmp_path / "first.csv", tmp_path / "second.csv"])
+    with pytest.raises(ValueError, match="If one file is a copy of another, leave it out"):
+        check_trials(table, by=["participant", "block"]).require_participant()
