@@ -1,10 +1,10 @@
-// Puts a figure first when the query names it, and keeps folded code out of the excerpts.
+// Puts a figure or page first when the query names it, and keeps folded code out of the excerpts.
 // tools/site.py defines FIGURES. This runs after Sphinx's script loads and before it searches.
 
 // "5c" or "s3". It captures the number and the panel.
 const NUMBER_AND_PANEL = /(?:\b|(?<=fig|figure|table|lai|liu))(s?\d)\s?([a-i]?)\b/;
 // The parts of a citation such as "Lai & Gershman (2024),".
-const CITATION = /lai|liu|gershman|\band\b|\d{4}|\W/g;
+const CITATION = /lai|liu|gershman|\band\b|\bet al\b|\d{4}|\W/g;
 
 function parseName(text) {
   const lower = text.toLowerCase();
@@ -37,15 +37,24 @@ function figuresNamed(query) {
   return [...places.values()];
 }
 
+// Sphinx ignores the digit in "Task 3", and a query that is less than half of a title.
+function isNamed(title, query) {
+  const [name] = title.toLowerCase().split(":");
+  return name === query.toLowerCase().trim();
+}
+
 const { _performSearch: searchPages, htmlToText } = Search;
 
 // Sphinx lists results last to first, each as [page, title, anchor, description, score, file].
-Search._performSearch = (query, ...terms) => [
-  ...searchPages(query, ...terms),
-  ...figuresNamed(query)
-    .reverse()
-    .map(({ name, page, anchor, title }) => [page, `${name}, in ${title}`, `#${anchor}`, null, 100]),
-];
+Search._performSearch = (query, ...terms) => {
+  const pages = searchPages(query, ...terms);
+  const named = pages.filter(([, title]) => isNamed(title, query));
+  const others = pages.filter((result) => !named.includes(result));
+  const figures = figuresNamed(query).map(({ name, page, anchor, title }) => {
+    return [page, `${name}, in ${title}`, `#${anchor}`, null, 100];
+  });
+  return [...others, ...named, ...figures.reverse()];
+};
 
 Search.htmlToText = (html, anchor) => {
   const page = new DOMParser().parseFromString(html, "text/html");

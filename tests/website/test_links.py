@@ -76,6 +76,7 @@ def test_the_scorecard_opens_the_reason_and_shows_it(visit):
         ("Fig 5C", ["Lai Fig 5C", "Liu Fig 5C"]),
         ("Lai 5C", ["Lai Fig 5C"]),
         ("Liu & Gershman (2025), 5c", ["Liu Fig 5C"]),
+        ("Lai et al. 5C", ["Lai Fig 5C"]),
         ("5C", ["Lai Fig 5C", "Liu Fig 5C"]),
         ("liu s4", ["Liu S4 Fig"]),
         ("Fig 4B", ["Lai Fig 4B", "Liu Fig 4B"]),
@@ -88,6 +89,12 @@ def test_a_search_for_a_figure_finds_it_first(visit, query, first):
     links = visit("search", f"?q={quote(query)}").locator("ul.search > li > a")
     for place, name in enumerate(first):
         expect(links.nth(place)).to_contain_text(name)
+
+
+@pytest.mark.parametrize(("query", "title"), [("Task 3", "Task 3:"), ("set size", "Set size:")])
+def test_a_search_for_a_chapter_finds_it_first(visit, query, title):
+    links = visit("search", f"?q={quote(query)}").locator("ul.search > li > a")
+    expect(links.first).to_contain_text(title)
 
 
 @pytest.mark.parametrize("query", ["Lai Task 1", "Lai 2024", "Lai"])
