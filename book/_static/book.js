@@ -8,27 +8,33 @@ function create(tag, properties) {
   return Object.assign(document.createElement(tag), properties);
 }
 
-// A link opens the fold that holds its target, or that is its target, and brings it into view.
-function reveal() {
+// The paragraph, claim or cell that the address points to, if any.
+function linkedPart() {
   const anchor = document.getElementById(location.hash.slice(1));
-  if (!anchor) return;
-  const target = anchor.closest("p, .claim-box, div.cell") ?? anchor;
-  const fold = target.closest("details") ?? target.querySelector(":scope > details:has(img)");
-  if (fold) fold.open = true;
+  return anchor?.closest("p, .claim-box, div.cell") ?? anchor;
+}
+
+// A link opens the fold that holds its target, or that is its target, and brings it into view.
+// Any other scrolling is left to the browser, which knows where the reader was before Back.
+function unfold() {
+  const target = linkedPart();
+  const fold = target?.closest("details") ?? target?.querySelector(":scope > details:has(img)");
+  if (!fold || fold.open) return;
+  fold.open = true;
   target.scrollIntoView();
 }
+addEventListener("hashchange", unfold);
+unfold();
 
 // Typesetting and images move the target after the browser has scrolled to it.
 let readerHasMoved = false;
 typeset.then(() => {
   const arrived = performance.getEntriesByType("navigation")[0]?.type === "navigate";
-  if (arrived && !readerHasMoved) reveal();
+  if (arrived && !readerHasMoved) linkedPart()?.scrollIntoView();
 });
 for (const type of ["wheel", "touchmove", "keydown"]) {
   addEventListener(type, () => (readerHasMoved = true), { once: true, passive: true });
 }
-addEventListener("hashchange", reveal);
-reveal();
 
 // A tap shows a figure at full size or more, in a window that scrolls.
 function enlarge(image) {
@@ -46,6 +52,9 @@ function enlarge(image) {
     dialog.remove();
     if (history.state?.enlarged !== undefined) history.back();
   });
+  // A step back to an address with an anchor sends the focus there, just after this event.
+  const refocus = () => setTimeout(() => image.parentElement.focus());
+  addEventListener("popstate", refocus, { once: true });
   document.body.appendChild(dialog).showModal();
   markOverflow(frame);
 }

@@ -134,6 +134,17 @@ def test_an_enlarged_figure_is_one_step_of_the_history(visit):
     page.wait_for_url("**/verdicts.html")
 
 
+def test_closing_a_figure_returns_to_it_and_not_to_the_anchor_of_the_address(visit):
+    page = visit("notebooks/task1", "#lai-fig-3")
+    page.evaluate("typeset")
+    figure = page.locator("#lai-fig-4c button.enlarge")
+    figure.press("Enter")
+    page.get_by_role("dialog").press("Escape")
+    page.wait_for_function(IS_BACK_ON_THE_PAGE)
+    expect(figure).to_be_focused()
+    expect(figure).to_be_in_viewport()
+
+
 def test_dark_mode_dims_no_figure(visit):
     page = visit("notebooks/set_size")
     page.evaluate("document.documentElement.dataset.theme = 'dark'")

@@ -9,6 +9,10 @@ from playwright.sync_api import expect
 from pcutils.data import results
 
 pytestmark = pytest.mark.xdist_group("site")
+BACK_WITHIN_THE_PAGE = """() => new Promise(resolve => {
+    addEventListener('hashchange', () => resolve());
+    history.back();
+})"""
 
 
 def target(soups, page, link):
@@ -174,6 +178,17 @@ def test_a_link_does_not_overshoot_its_figure(visit, phone):
     assert_shows_target(page, "#lai-fig-8e img")
     # Smooth scrolling overshoots only sometimes, depending on the order in which a page loads.
     expect(page.locator("html")).to_have_css("scroll-behavior", "auto")
+
+
+def test_back_returns_to_where_the_reader_was_and_not_to_the_anchor_before(visit):
+    page = visit("notebooks/task1", "#lai-fig-3")
+    page.reload()  # Until then, Chromium itself goes back to the anchor, on any site.
+    page.evaluate("typeset")
+    link = page.get_by_role("link", name="See the analysis").first
+    link.click()
+    expect(link).not_to_be_in_viewport()
+    page.evaluate(BACK_WITHIN_THE_PAGE)
+    expect(link).to_be_in_viewport()
 
 
 @pytest.mark.parametrize("task", [1, 2, 3])
