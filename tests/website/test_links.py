@@ -9,6 +9,10 @@ from playwright.sync_api import expect
 from pcutils.data import results
 
 pytestmark = pytest.mark.xdist_group("site")
+BACK_WITHIN_THE_PAGE = """() => new Promise(resolve => {
+    addEventListener('hashchange', () => resolve());
+    history.back();
+})"""
 
 
 def target(soups, page, link):
@@ -76,6 +80,7 @@ def test_the_scorecard_opens_the_reason_and_shows_it(visit):
         ("Fig 5C", ["Lai Fig 5C", "Liu Fig 5C"]),
         ("Lai 5C", ["Lai Fig 5C"]),
         ("Liu & Gershman (2025), 5c", ["Liu Fig 5C"]),
+        ("Lai et al. 5C", ["Lai Fig 5C"]),
         ("5C", ["Lai Fig 5C", "Liu Fig 5C"]),
         ("liu s4", ["Liu S4 Fig"]),
         ("Fig 4B", ["Lai Fig 4B", "Liu Fig 4B"]),
@@ -88,6 +93,12 @@ def test_a_search_for_a_figure_finds_it_first(visit, query, first):
     links = visit("search", f"?q={quote(query)}").locator("ul.search > li > a")
     for place, name in enumerate(first):
         expect(links.nth(place)).to_contain_text(name)
+
+
+@pytest.mark.parametrize(("query", "title"), [("Task 3", "Task 3:"), ("set size", "Set size:")])
+def test_a_search_for_a_chapter_finds_it_first(visit, query, title):
+    links = visit("search", f"?q={quote(query)}").locator("ul.search > li > a")
+    expect(links.first).to_contain_text(title)
 
 
 @pytest.mark.parametrize("query", ["Lai Task 1", "Lai 2024", "Lai"])
@@ -167,6 +178,17 @@ def test_a_link_does_not_overshoot_its_figure(visit, phone):
     assert_shows_target(page, "#lai-fig-8e img")
     # Smooth scrolling overshoots only sometimes, depending on the order in which a page loads.
     expect(page.locator("html")).to_have_css("scroll-behavior", "auto")
+
+
+def test_back_returns_to_where_the_reader_was_and_not_to_the_anchor_before(visit):
+    page = visit("notebooks/task1", "#lai-fig-3")
+    page.reload()  # Until then, Chromium itself goes back to the anchor, on any site.
+    page.evaluate("typeset")
+    link = page.get_by_role("link", name="See the analysis").first
+    link.click()
+    expect(link).not_to_be_in_viewport()
+    page.evaluate(BACK_WITHIN_THE_PAGE)
+    expect(link).to_be_in_viewport()
 
 
 @pytest.mark.parametrize("task", [1, 2, 3])
